@@ -7,7 +7,6 @@ import io.sparknccl.spark.SparkCollectives;
 import java.io.PrintWriter;
 import java.util.Locale;
 import java.util.SplittableRandom;
-import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaSparkContext;
@@ -62,28 +61,18 @@ final class AggregateBench extends GroupCommand {
         IntStream.range(0, length)
             .mapToDouble(i -> IntStream.range(0, vectors).mapToDouble(v -> value(v, i)).sum())
             .toArray();
-    // A contestant returns a way to fetch its sum, which the check calls after the clock stops.
-    Contest<Supplier<double[]>> contest = new Contest<>(sum -> isClose(sum.get(), expected));
+    Contest<double[]> contest = new Contest<>(sum -> isClose(sum, expected));
     contest.add(
-        "allReduce, cached DataFrame",
-        () -> onDriver(fetch(group.allReduce(frame, ReduceOp.SUM, "v"))));
+        "allReduce, cached DataFrame", () -> fetch(group.allReduce(frame, ReduceOp.SUM, "v")));
+
     contest.add(
-        "allReduce, result left on the executor",
-        () -> {
-          Dataset<Row> total = group.allReduce(frame, ReduceOp.SUM, "v");
-          return () -> fetch(total);
-        });
-    contest.add(
-        "Summarizer.sum, cached DataFrame",
-        () -> onDriver(vector(frame.select(Summarizer.sum(col("v"))))));
+        "Summarizer.sum, cached DataFrame", () -> vector(frame.select(Summarizer.sum(col("v")))));
     JavaRDD<double[]> ofFrame = frame.javaRDD().map(row -> row.<Vector>getAs(0).toArray());
     for (int depth : new int[] {1, 2}) {
       contest.add(
-          "treeAggregate, cached DataFrame, depth " + depth,
-          () -> onDriver(TreeSum.of(ofFrame, depth)));
+          "treeAggregate, cached DataFrame, depth " + depth, () -> TreeSum.of(ofFrame, depth));
       contest.add(
-          "treeAggregate, cached RDD of arrays, depth " + depth,
-          () -> onDriver(TreeSum.of(arrays, depth)));
+          "treeAggregate, cached RDD of arrays, depth " + depth, () -> TreeSum.of(arrays, depth));
     }
     out.printf("%d vectors of %d doubles on %d cores; %s%n", vectors, length, cores, group);
     out.printf(
@@ -97,10 +86,6 @@ final class AggregateBench extends GroupCommand {
   private static boolean isClose(double[] sum, double[] expected) {
     return sum.length == expected.length
         && IntStream.range(0, sum.length).allMatch(i -> Math.abs(sum[i] - expected[i]) < 1e-9);
-  }
-
-  private static Supplier<double[]> onDriver(double[] sum) {
-    return () -> sum;
   }
 
   private static double[] fetch(Dataset<Row> total) {

@@ -35,7 +35,8 @@ import org.apache.spark.sql.types.StructType;
  *
  * <p>Each call is eager and runs its collective once. Its result is an ordinary DataFrame whose
  * rows stay on the executors. It outlives the group, until it is {@linkplain #release released} or
- * unreachable.
+ * unreachable. Only the one row of an {@link #allReduce} is kept on the driver instead, up to
+ * {@code spark.nccl.driverResultSize}.
  *
  * <p>Bad arguments throw {@link IllegalArgumentException}, and a call that fails throws {@link
  * io.sparknccl.CollectiveException}; the group stays usable. It is thread-safe: calls on one
@@ -54,7 +55,7 @@ public final class SparkCollectives implements AutoCloseable {
   }
 
   /**
-   * Frees the executors' copy of a result at once. Reading it afterwards is an error.
+   * Frees the executors' copy of a result at once. Do not read it afterwards.
    *
    * @param result the very DataFrame that a call returned
    */

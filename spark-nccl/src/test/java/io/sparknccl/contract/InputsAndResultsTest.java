@@ -113,6 +113,28 @@ class InputsAndResultsTest {
         .isInstanceOf(IllegalArgumentException.class);
   }
 
+  @ParameterizedTest
+  @ValueSource(strings = {"0", "16m"})
+  void theRowOfAnAllReduceIsAnOrdinaryDataFrameWhereverItIsKept(
+      String limit, @TempDir Path folder) {
+    Dataset<Row> input =
+        spark.range(4).selectExpr("id", "array(id, -id) pair", "date'1582-10-10' gap");
+    try (SparkCollectives own =
+        Sessions.group(spark, 2, Map.of("spark.nccl.driverResultSize", limit))) {
+      Dataset<Row> total = own.allReduce(input, ReduceOp.MAX, "*");
+      assertThat(total.isLocal()).isEqualTo(!limit.equals("0"));
+      assertThat(Rows.of(total.selectExpr("id", "pair", "string(gap)")))
+          .containsExactly("(3,[3, 0],'1582-10-10')");
+      assertThat(total.union(total).coalesce(1).join(total, "id").count()).isEqualTo(2);
+      assertThat(total.cache().limit(1).count()).isEqualTo(1);
+      total.unpersist();
+      String path = folder.resolve("out").toString();
+      total.select("id").write().parquet(path);
+      assertThat(Rows.of(spark.read().parquet(path))).containsExactly("(3)");
+      SparkCollectives.release(total);
+    }
+  }
+
   @Test
   void anUnreachableResultIsFreed() throws InterruptedException {
     JavaSparkContext context = JavaSparkContext.fromSparkContext(spark.sparkContext());

@@ -14,7 +14,7 @@ import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.StructType;
 
 /** Reduces each partition as it is packed, so that only partial results reach the ranks. */
-public final class AllReduceProgram implements Program<Object> {
+public final class AllReduceProgram implements TableProgram<Object> {
   private static final long serialVersionUID = 1;
 
   private final Reduction reduction;
@@ -34,8 +34,8 @@ public final class AllReduceProgram implements Program<Object> {
   }
 
   @Override
-  public int resultPartitions(int ranks) {
-    return 1;
+  public boolean isOneRow() {
+    return true;
   }
 
   @Override

@@ -42,9 +42,16 @@ final class BarrierJob {
     this.round = round;
   }
 
-  /** Stores the ranks' results, and returns where they are. */
-  List<Manifest> run(
-      RDD<byte[]> ranks, @Nullable ResourceProfile profile, Map<String, String> properties)
+  /**
+   * Stores the ranks' results.
+   *
+   * @param driverBytes the size up to which rank 0 also sends its result to the driver
+   */
+  Outcome run(
+      RDD<byte[]> ranks,
+      long driverBytes,
+      @Nullable ResourceProfile profile,
+      Map<String, String> properties)
       throws AttemptFailure {
     Map<String, String> marked = new HashMap<>(properties);
     marked.put(TaskFailures.PROPERTY, attempt);
@@ -53,12 +60,12 @@ final class BarrierJob {
     JavaFutureAction<List<byte[]>> job = null;
     boolean succeeded = false;
     try {
-      job = Jobs.store(ranks, blocks -> List.of(), profile, marked);
+      job = Jobs.store(ranks, Outcome.report(driverBytes), profile, marked);
       while (jobError == null && round.failure().isEmpty()) {
         Optional<List<byte[]>> results = poll(job, POLL_MILLIS);
         if (results.isPresent()) {
           succeeded = true;
-          return Jobs.manifests(results.get());
+          return Outcome.read(ranks, results.get());
         }
       }
       throw explain(job);

@@ -8,7 +8,7 @@ import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.StructType;
 
 /** A program whose ranks take their input's rows as they are, in blocks. */
-abstract class BlockProgram implements Program<byte[]> {
+abstract class BlockProgram implements TableProgram<byte[]> {
   private static final long serialVersionUID = 1;
 
   private final Layout layout;
@@ -18,8 +18,8 @@ abstract class BlockProgram implements Program<byte[]> {
   }
 
   @Override
-  public int resultPartitions(int ranks) {
-    return ranks;
+  public boolean isOneRow() {
+    return false;
   }
 
   @Override

@@ -67,6 +67,11 @@ final class Cluster {
     return Duration.ofMillis(3 * conf.getTimeAsMs("spark.locality.wait", "3s"));
   }
 
+  long maxResultBytes() {
+    long limit = conf.getSizeAsBytes("spark.driver.maxResultSize", "1g");
+    return limit == 0 ? Long.MAX_VALUE : limit;
+  }
+
   int executors() {
     return isLocal() ? 1 : ScalaBridge.callForSeq(context, "getExecutorIds", String.class).size();
   }

@@ -15,6 +15,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.apache.spark.SparkContext;
 import org.apache.spark.rdd.RDD;
@@ -24,6 +25,7 @@ import org.apache.spark.scheduler.SparkListenerApplicationEnd;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.catalyst.InternalRow;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -108,18 +110,38 @@ public final class Group implements AutoCloseable {
   }
 
   /** Runs a call, again from its input after a loss, and returns the result. */
-  public Dataset<Row> call(Dataset<Row> input, Program<?> program) {
-    if (input.isStreaming()) {
-      throw new IllegalArgumentException(
-          "Invalid input: it is a stream. Call " + program.name() + " inside foreachBatch.");
-    }
+  public Dataset<Row> call(Dataset<Row> input, TableProgram<?> program) {
+    InputRows.checkNotStreaming(input, program.name());
+    int partitions = program.isOneRow() ? 1 : ranks();
+    // Spark fails a job whose results pass its own limit.
+    long driverBytes =
+        program.isOneRow()
+            ? Math.min(settings.driverResultBytes(), cluster.maxResultBytes() / 2)
+            : 0;
+    Outcome outcome = run(() -> InputRows.of(input), program, driverBytes);
+    return Results.wrap(spark, outcome, partitions, program.resultSchema());
+  }
+
+  /**
+   * As {@link #call}, but returns rank 0's blocks.
+   *
+   * @param input asked again for each attempt
+   */
+  public List<byte[]> fetch(Supplier<RDD<InternalRow>> input, Program<?> program) {
+    Outcome outcome = run(input, program, Long.MAX_VALUE);
+    Jobs.free(outcome.stored());
+    return outcome.onDriver();
+  }
+
+  private Outcome run(Supplier<RDD<InternalRow>> input, Program<?> program, long driverBytes) {
+
     try {
       shared.calls().lockInterruptibly();
     } catch (InterruptedException e) {
       throw Jobs.interrupted(e);
     }
     try {
-      return retry(input, program);
+      return retry(input, program, driverBytes);
     } finally {
       shared.calls().unlock();
     }
@@ -140,11 +162,11 @@ public final class Group implements AutoCloseable {
     return first;
   }
 
-  private Dataset<Row> retry(Dataset<Row> input, Program<?> program) {
+  private Outcome retry(Supplier<RDD<InternalRow>> input, Program<?> program, long driverBytes) {
     CollectiveException first = null;
     for (int retries = 0; ; retries++) {
       try {
-        return attempt(input, program);
+        return attempt(input, program, driverBytes);
       } catch (AttemptFailure failure) {
         if (!failure.isRetriable()) {
           throw failure.report();
@@ -161,22 +183,27 @@ public final class Group implements AutoCloseable {
     }
   }
 
-  private <T> Dataset<Row> attempt(Dataset<Row> input, Program<T> program) throws AttemptFailure {
+  private <T> Outcome attempt(
+      Supplier<RDD<InternalRow>> input, Program<T> program, long driverBytes)
+      throws AttemptFailure {
     checkOpen();
     ResourceProfile profile = shared.profiles().forRanks(backend);
     // Before packing, so as to fail early and so that all executors take part.
     cluster.awaitSlots(ranks(), profile, backend.isNccl(), settings.timeout());
-    try (Pack<T> pack = new Pack<>(input, program, shared.profiles())) {
+    try (Pack<T> pack = new Pack<>(input.get(), program, shared.profiles())) {
       PackedInput<T> packed = pack.run();
       int perExecutor = cluster.awaitSlots(ranks(), profile, backend.isNccl(), settings.timeout());
       Assignment assignment =
           Assignment.make(packed.manifests(), ranks(), perExecutor, warm, program.needsBalance());
-      return runRanks(packed, assignment, profile);
+      return runRanks(packed, assignment, profile, driverBytes);
     }
   }
 
-  private <T> Dataset<Row> runRanks(
-      PackedInput<T> packed, Assignment assignment, @Nullable ResourceProfile profile)
+  private <T> Outcome runRanks(
+      PackedInput<T> packed,
+      Assignment assignment,
+      @Nullable ResourceProfile profile,
+      long driverBytes)
       throws AttemptFailure {
     Program<T> program = packed.program();
     Program.RankBody<T> body =
@@ -203,13 +230,10 @@ public final class Group implements AutoCloseable {
     results.setName("spark-nccl " + program.name() + " result");
     warm = List.of();
     try {
-      List<Manifest> manifests = new BarrierJob(server, round).run(results, profile, properties);
-      warm = manifests.stream().map(Manifest::place).toList();
-      return Results.wrap(
-          spark,
-          results,
-          manifests.subList(0, program.resultPartitions(ranks())),
-          program.resultSchema());
+      Outcome outcome =
+          new BarrierJob(server, round).run(results, driverBytes, profile, properties);
+      warm = outcome.places();
+      return outcome;
     } finally {
       id.filter(unused -> !round.builtCommunicator()).ifPresent(UniqueIds::giveBack);
     }

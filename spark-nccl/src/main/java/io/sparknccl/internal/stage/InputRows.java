@@ -33,11 +33,19 @@ import org.apache.spark.sql.types.StructType;
  * which for long vectors costs more than summing them, so plain columns of a cache are read where
  * they lie.
  */
-final class InputRows {
+public final class InputRows {
   private InputRows() {}
 
+  /** Refuses a stream, for the call of that name. */
+  public static void checkNotStreaming(Dataset<?> input, String call) {
+    if (input.isStreaming()) {
+      throw new IllegalArgumentException(
+          "Invalid input: it is a stream. Call " + call + " inside foreachBatch.");
+    }
+  }
+
   /** Each row is valid until the next is asked for. */
-  static RDD<InternalRow> of(Dataset<Row> input) {
+  public static RDD<InternalRow> of(Dataset<Row> input) {
     // Code generation reads the settings of the thread's active session, which may be another.
     return input.sparkSession().withActive(() -> plan(input));
   }

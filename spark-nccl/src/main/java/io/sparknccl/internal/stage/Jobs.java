@@ -1,9 +1,7 @@
 package io.sparknccl.internal.stage;
 
 import io.sparknccl.CollectiveException;
-import java.io.Serializable;
 import java.util.HashMap;
-import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import org.apache.spark.SparkContext;
@@ -17,40 +15,30 @@ import org.jspecify.annotations.Nullable;
 final class Jobs {
   static final String DESCRIPTION = "spark.job.description";
 
-  /** Gives the labels of a stored partition's pieces. */
-  interface Labeller<T> extends Serializable {
-    List<long[]> labels(Iterator<T> pieces);
-  }
-
   private Jobs() {}
 
   /**
-   * Persists an RDD, free to spill, and starts the job that computes it and returns one encoded
-   * {@link Manifest} for each partition.
+   * Persists an RDD, free to spill, and starts the job that computes it and returns what each task
+   * reports of its partition.
    *
    * @param properties local properties for this job alone
    */
   static <T> JavaFutureAction<List<byte[]>> store(
       RDD<T> rdd,
-      Labeller<T> labeller,
+      ScalaBridge.PartitionFunction<T, byte[]> report,
       @Nullable ResourceProfile profile,
       Map<String, String> properties) {
     rdd.persist(StorageLevel.MEMORY_AND_DISK());
-    RDD<byte[]> manifests =
-        ScalaBridge.mapPartitions(
-            rdd,
-            byte[].class,
-            pieces ->
-                List.of(new Manifest(Place.here(), labeller.labels(pieces)).encode()).iterator());
+    RDD<byte[]> reports = ScalaBridge.mapPartitions(rdd, byte[].class, report);
     if (profile != null) {
-      manifests.withResources(profile);
+      reports.withResources(profile);
     }
     SparkContext context = rdd.sparkContext();
     Map<String, @Nullable String> before = new HashMap<>();
     properties.keySet().forEach(key -> before.put(key, context.getLocalProperty(key)));
     try {
       properties.forEach(context::setLocalProperty);
-      return manifests.toJavaRDD().collectAsync();
+      return reports.toJavaRDD().collectAsync();
     } finally {
       before.forEach(context::setLocalProperty);
     }
@@ -60,10 +48,6 @@ final class Jobs {
   static String describe(SparkContext context, String what) {
     String own = context.getLocalProperty(DESCRIPTION);
     return (own == null ? "" : own + ": ") + "spark-nccl " + what;
-  }
-
-  static List<Manifest> manifests(List<byte[]> results) {
-    return results.stream().map(Manifest::decode).toList();
   }
 
   static void free(RDD<?> rdd) {

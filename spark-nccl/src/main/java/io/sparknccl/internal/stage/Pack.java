@@ -9,8 +9,7 @@ import java.util.Map;
 import java.util.concurrent.ExecutionException;
 import org.apache.spark.api.java.JavaFutureAction;
 import org.apache.spark.rdd.RDD;
-import org.apache.spark.sql.Dataset;
-import org.apache.spark.sql.Row;
+import org.apache.spark.sql.catalyst.InternalRow;
 
 /** The ordinary stage that packs a call's input on every core. Closing it frees the pieces. */
 final class Pack<T> implements AutoCloseable {
@@ -18,11 +17,10 @@ final class Pack<T> implements AutoCloseable {
   private final RDD<T> pieces;
   private final TaskProfiles profiles;
 
-  Pack(Dataset<Row> input, Program<T> program, TaskProfiles profiles) {
+  Pack(RDD<InternalRow> input, Program<T> program, TaskProfiles profiles) {
     this.program = program;
     this.profiles = profiles;
-    this.pieces =
-        ScalaBridge.mapPartitions(InputRows.of(input), program.pieceType(), program::pack);
+    this.pieces = ScalaBridge.mapPartitions(input, program.pieceType(), program::pack);
     pieces.setName("spark-nccl " + program.name() + " input");
   }
 
@@ -36,7 +34,9 @@ final class Pack<T> implements AutoCloseable {
             Map.of(Jobs.DESCRIPTION, description));
     try {
       return new PackedInput<>(
-          program, new Stored<>(pieces.id(), program.pieceType()), Jobs.manifests(job.get()));
+          program,
+          new Stored<>(pieces.id(), program.pieceType()),
+          job.get().stream().map(Manifest::decode).toList());
     } catch (InterruptedException e) {
       job.cancel(true);
       throw Jobs.interrupted(e);
@@ -51,11 +51,11 @@ final class Pack<T> implements AutoCloseable {
     Jobs.free(pieces);
   }
 
-  private static <T> Jobs.Labeller<T> labeller(Program<T> program) {
+  private static <T> ScalaBridge.PartitionFunction<T, byte[]> labeller(Program<T> program) {
     return pieces -> {
       List<long[]> labels = new ArrayList<>();
       pieces.forEachRemaining(piece -> labels.add(program.label(piece, labels.size())));
-      return labels;
+      return List.of(new Manifest(Place.here(), labels).encode()).iterator();
     };
   }
 }

@@ -4,7 +4,6 @@ import java.io.Serializable;
 import java.util.Iterator;
 import java.util.List;
 import org.apache.spark.sql.catalyst.InternalRow;
-import org.apache.spark.sql.types.StructType;
 
 /**
  * One kind of call: how partitions are packed, and what the ranks do with them.
@@ -19,11 +18,6 @@ public interface Program<T> extends Serializable {
 
   /** How the Spark UI names the call. */
   String name();
-
-  StructType resultSchema();
-
-  /** How many ranks, from rank 0, contribute a partition to the result. */
-  int resultPartitions(int ranks);
 
   /**
    * Whether ranks should get equal shares of the input. Otherwise input stays on its executor

@@ -19,6 +19,7 @@ import org.jspecify.annotations.Nullable;
  * @param ranks 0 for one on each executor
  * @param threads 0 for the cores that a rank has
  * @param driverMakesId whether the driver should try to make ncclUniqueIds
+ * @param driverResultBytes the size up to which the row of an allReduce is kept on the driver
  */
 public record Settings(
     int ranks,
@@ -27,6 +28,7 @@ public record Settings(
     int retries,
     int threads,
     boolean driverMakesId,
+    long driverResultBytes,
     TcpOptions tcp)
     implements Serializable {
   public static final String RANKS = "spark.nccl.ranks";
@@ -51,6 +53,7 @@ public record Settings(
         source.number("spark.nccl.retries", 0, 2),
         source.number("spark.nccl.threads", 1, 0),
         source.choice("spark.nccl.idSource", AUTO, "rank0").equals(AUTO),
+        source.bytes("spark.nccl.driverResultSize", "16m"),
         new TcpOptions(
             TcpOptions.Algorithm.valueOf(algorithm.toUpperCase(Locale.ROOT)),
             source.number("spark.nccl.tcp.treeArity", 1, TcpOptions.DEFAULT.treeArity()),
@@ -78,6 +81,14 @@ public record Settings(
         throw invalid(key, "a whole number from " + least);
       }
       return text.map(Integer::parseInt).orElse(fallback);
+    }
+
+    long bytes(String key, String fallback) {
+      try {
+        return JavaUtils.byteStringAsBytes(text(key).orElse(fallback));
+      } catch (IllegalArgumentException e) {
+        throw invalid(key, "a size such as 0, 512k or 16m");
+      }
     }
 
     Duration timeout() {

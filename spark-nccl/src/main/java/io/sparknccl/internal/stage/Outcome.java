@@ -1,0 +1,46 @@
+package io.sparknccl.internal.stage;
+
+import java.util.ArrayList;
+import java.util.Iterator;
+import java.util.List;
+import org.apache.spark.TaskContext;
+import org.apache.spark.rdd.RDD;
+
+/**
+ * What a barrier stage has left behind.
+ *
+ * @param stored each rank's blocks
+ * @param places where each rank ran
+ * @param onDriver rank 0's blocks if they were small enough to send, and otherwise none
+ */
+record Outcome(RDD<byte[]> stored, List<Place> places, List<byte[]> onDriver) {
+  /** Makes a rank's task result: a manifest of the blocks that it sends, and then those blocks. */
+  static ScalaBridge.PartitionFunction<byte[], byte[]> report(long driverBytes) {
+    return blocks -> {
+      List<byte[]> sent = new ArrayList<>();
+      long room = TaskContext.getPartitionId() == 0 ? driverBytes : 0;
+      while (room > 0 && blocks.hasNext()) {
+        sent.add(blocks.next());
+        room -= sent.get(sent.size() - 1).length;
+      }
+      if (room <= 0) {
+        sent.clear();
+      }
+      List<long[]> labels = sent.stream().map(block -> new long[] {block.length}).toList();
+      sent.add(0, new Manifest(Place.here(), labels).encode());
+      return sent.iterator();
+    };
+  }
+
+  /** Reads all ranks' task results. */
+  static Outcome read(RDD<byte[]> stored, List<byte[]> results) {
+    List<Place> places = new ArrayList<>();
+    List<byte[]> onDriver = new ArrayList<>();
+    for (Iterator<byte[]> next = results.iterator(); next.hasNext(); ) {
+      Manifest manifest = Manifest.decode(next.next());
+      places.add(manifest.place());
+      manifest.labels().forEach(label -> onDriver.add(next.next()));
+    }
+    return new Outcome(stored, places, onDriver);
+  }
+}
