@@ -10,6 +10,7 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.IntConsumer;
 import java.util.function.ObjIntConsumer;
@@ -69,13 +70,20 @@ final class Streams {
             throw first;
           }
         };
+    AtomicInteger running = new AtomicInteger(used);
     IntConsumer runStream =
         index -> {
           try {
             streams.get(index).wire().watchWith(shared);
             work.accept(streams.get(index), index);
+            if (index == 0) {
+              // A peer may need a transfer of this launch before it can enter the collective.
+              main().wire().transferUntil(() -> running.get() == 1);
+            }
           } catch (RuntimeException e) {
             failure.compareAndSet(null, e);
+          } finally {
+            running.decrementAndGet();
           }
         };
     CompletableFuture<?>[] others =
@@ -85,7 +93,6 @@ final class Streams {
     try {
       runStream.accept(0);
     } finally {
-      // Every rank is in this collective by now, so the others need no transfer to advance.
       CompletableFuture.allOf(others).join();
       streams.forEach(stream -> stream.wire().watchWith(() -> {}));
       main().wire().watchWith(watch);

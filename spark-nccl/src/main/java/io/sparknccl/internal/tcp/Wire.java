@@ -15,6 +15,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -58,11 +59,16 @@ final class Wire {
     }
   }
 
-  /** Completes the launch's transfers. */
-  void finish() {
-    while (!transfers.isDone()) {
+  /** Keeps the launch's transfers moving until they are complete or the condition holds. */
+  void transferUntil(BooleanSupplier condition) {
+    while (!transfers.isDone() && !condition.getAsBoolean()) {
       settle(false, null, null);
     }
+  }
+
+  /** Completes the launch's transfers. */
+  void finish() {
+    transferUntil(() -> false);
     watch = () -> {};
   }
 
