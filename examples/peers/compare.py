@@ -22,6 +22,9 @@ import torch.multiprocessing
 BIN = Path(__file__).resolve().parents[2] / "bin"
 SIZES = [1 << 10, 1 << 20, 64 << 20]
 SECONDS = 1.0
+# Gloo gets as many connections and threads as our ring has streams. It uses one for each call, so
+# it is also timed with the data cut into that many concurrent calls, and its better time counts.
+GLOO_LANES = 4
 PEERS = {"nccl": "nccl", "tcp": "gloo"}
 
 
@@ -37,12 +40,18 @@ def slowest_median(call: Callable[[], None], runs: int, device: str) -> float:
     return float(median.item())
 
 
-def time_size(size: int, ranks: int, device: str) -> float:
+def time_size(size: int, ranks: int, device: str, parts: int) -> float:
     values = torch.ones(size // 8, dtype=torch.float64, device=device)
     wait = torch.cuda.current_stream().synchronize if device == "cuda" else lambda: None
 
+    pieces = values.chunk(parts)
+
     def call() -> None:
-        dist.all_reduce(values)
+        if parts == 1:
+            dist.all_reduce(values)
+        else:
+            for work in [dist.all_reduce(piece, async_op=True) for piece in pieces]:
+                work.wait()
         wait()
 
     call()
@@ -59,10 +68,11 @@ def torch_rank(rank: int, ranks: int, backend: str, folder: str) -> None:
         NCCL_HOSTID=f"torch-{rank}",
         NCCL_SOCKET_IFNAME="lo",
         NCCL_IB_DISABLE="1",
-        GLOO_SOCKET_IFNAME="lo",
+        GLOO_SOCKET_IFNAME=",".join(["lo"] * GLOO_LANES),
     )
     dist.init_process_group(backend, f"file://{folder}/store", rank=rank, world_size=ranks)
-    times = [time_size(size, ranks, "cuda" if backend == "nccl" else "cpu") for size in SIZES]
+    device, splits = ("cuda", [1]) if backend == "nccl" else ("cpu", [1, GLOO_LANES])
+    times = [min(time_size(size, ranks, device, parts) for parts in splits) for size in SIZES]
     if rank == 0:
         Path(folder, "times").write_text(json.dumps(times))
     dist.destroy_process_group()

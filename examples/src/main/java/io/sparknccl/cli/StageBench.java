@@ -6,6 +6,7 @@ import io.sparknccl.Communicator;
 import io.sparknccl.ReduceOp;
 import io.sparknccl.spark.SparkCollectives;
 import java.io.PrintWriter;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 import java.util.SplittableRandom;
@@ -48,9 +49,7 @@ final class StageBench extends GroupCommand {
     double ours =
         group
                 .mapRanks(
-                    spark.emptyDataFrame(),
-                    TIME,
-                    rank -> inStage(rank.communicator(), length, last))
+                    spark.emptyDataFrame(), TIME, rank -> inStage(rank.communicator(), length))
                 .first()
                 .getDouble(0)
             / 1e3;
@@ -77,12 +76,16 @@ final class StageBench extends GroupCommand {
     return 0;
   }
 
-  private static Batch inStage(Communicator comm, int length, double last) {
+  private static Batch inStage(Communicator comm, int length) {
     double[] sum = new double[length];
     Buffer send = comm.wrap(gradient(comm.rank(), length));
     double micros =
         RankTimer.median(comm, 1, () -> comm.allReduce(send, comm.wrap(sum), ReduceOp.SUM));
-    if (Math.abs(sum[length - 1] - last) > 1e-9) {
+    for (int rank = 0; rank < comm.size(); rank++) {
+      double[] own = gradient(rank, length);
+      Arrays.setAll(sum, i -> sum[i] - own[i]);
+    }
+    if (!Arrays.stream(sum).allMatch(left -> Math.abs(left) < 1e-9)) {
       throw new IllegalStateException("allReduce gave a wrong result.");
     }
     return Batch.fromRows(TIME, List.of(RowFactory.create(micros)));
