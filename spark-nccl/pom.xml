@@ -122,10 +122,16 @@
                     <include>META-INF/maven/**</include>
                     <include>org/bytedeco/cuda/cudart/**</include>
                     <include>org/bytedeco/cuda/nccl/**</include>
+                    <include>org/bytedeco/cuda/cublas/**</include>
+                    <include>org/bytedeco/cuda/nvrtc/**</include>
+                    <include>org/bytedeco/cuda/*/cublas*.class</include>
+                    <include>org/bytedeco/cuda/*/nvrtc*.class</include>
                     <include>org/bytedeco/cuda/*/cudart*.class</include>
                     <include>org/bytedeco/cuda/*/nccl*.class</include>
                     <include>org/bytedeco/cuda/linux-x86_64/libjnicudart.so</include>
                     <include>org/bytedeco/cuda/linux-x86_64/libjninccl.so</include>
+                    <include>org/bytedeco/cuda/linux-x86_64/libjnicublas.so</include>
+                    <include>org/bytedeco/cuda/linux-x86_64/libjninvrtc.so</include>
                   </includes>
                 </filter>
                 <filter>

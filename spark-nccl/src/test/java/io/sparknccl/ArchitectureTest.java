@@ -16,10 +16,13 @@ class ArchitectureTest {
   /** A package may use only those on later lines. */
   private static final List<List<String>> LAYERS =
       List.of(
+          List.of(".ml"),
           List.of(".spark", ".cudf", ".nccl", ".standalone"),
+          List.of(".internal.fit"),
+          List.of(".internal.train"),
           List.of(".internal.stage"),
-          List.of(".internal.reduce", ".internal.nccl", ".internal.tcp"),
-          List.of(".internal.rows", ".internal.comm"),
+          List.of(".internal.reduce", ".internal.nccl", ".internal.tcp", ".internal.cpu"),
+          List.of(".internal.rows", ".internal.comm", ".internal.samples"),
           List.of("", ".rendezvous"));
 
   private static final JavaClasses CLASSES =

@@ -5,5 +5,11 @@ import picocli.CommandLine.Command;
 @Command(
     name = "bench",
     description = "Measure this library beside its peers.",
-    subcommands = {AggregateBench.class, CollectivesBench.class, StageBench.class, TinyBench.class})
+    subcommands = {
+      AggregateBench.class,
+      CollectivesBench.class,
+      MlBench.class,
+      StageBench.class,
+      TinyBench.class
+    })
 final class BenchCommand {}

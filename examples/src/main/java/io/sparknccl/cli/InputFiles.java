@@ -31,10 +31,7 @@ final class InputFiles {
       SparkSession spark, String name, FileOptions options, List<String> wanted)
       throws IOException {
     Configuration conf = spark.sparkContext().hadoopConfiguration();
-    Path path =
-        name.contains(":/")
-            ? new Path(name)
-            : new Path(null, null, name.startsWith("/") ? name : "./" + name);
+    Path path = path(name);
     FileSystem system = path.getFileSystem(conf);
     if (!system.exists(path)) {
       throw new InputException("Cannot read " + name + ": there is no such file or folder.");
@@ -50,6 +47,13 @@ final class InputFiles {
       case LIBSVM -> LibsvmTable.read(spark, files);
       case CSV -> CsvTable.read(spark, files, options, wanted);
     };
+  }
+
+  /** Takes a name as a URL if it looks like one, and otherwise as it stands. */
+  static Path path(String name) {
+    return name.contains(":/")
+        ? new Path(name)
+        : new Path(null, null, name.startsWith("/") ? name : "./" + name);
   }
 
   private static void list(

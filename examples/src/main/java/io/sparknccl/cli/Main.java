@@ -8,7 +8,7 @@ import picocli.CommandLine.ScopeType;
 @Command(
     name = "spark-nccl",
     description = "Collectives across GPUs in Apache Spark.",
-    subcommands = {DemoCommand.class, ReduceCommand.class, BenchCommand.class})
+    subcommands = {DemoCommand.class, ReduceCommand.class, TrainCommand.class, BenchCommand.class})
 public final class Main {
   @CommandLine.Option(
       names = {"-h", "--help"},

@@ -1,5 +1,9 @@
 package io.sparknccl.cli;
 
+import static io.sparknccl.cli.Columns.holdsNumbers;
+import static io.sparknccl.cli.Columns.quote;
+import static io.sparknccl.cli.Columns.resolve;
+
 import io.sparknccl.ReduceOp;
 import io.sparknccl.spark.SparkCollectives;
 import java.io.IOException;
@@ -7,15 +11,11 @@ import java.io.PrintWriter;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import org.apache.spark.ml.linalg.SQLDataTypes;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.functions;
-import org.apache.spark.sql.types.ArrayType;
-import org.apache.spark.sql.types.DataType;
-import org.apache.spark.sql.types.NumericType;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
@@ -88,22 +88,5 @@ final class ReduceCommand extends GroupCommand {
               + ".");
     }
     return names;
-  }
-
-  private static boolean holdsNumbers(DataType type) {
-    return type instanceof NumericType
-        || type.equals(SQLDataTypes.VectorType())
-        || (type instanceof ArrayType array && array.elementType() instanceof NumericType);
-  }
-
-  /**
-   * A column's own name needs no backticks, even with a dot in it. Others are Spark's to resolve.
-   */
-  private static String resolve(Dataset<Row> all, String name) {
-    return Arrays.stream(all.columns()).anyMatch(name::equalsIgnoreCase) ? quote(name) : name;
-  }
-
-  private static String quote(String name) {
-    return "`" + name.replace("`", "``") + "`";
   }
 }

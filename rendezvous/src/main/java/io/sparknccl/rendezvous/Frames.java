@@ -7,6 +7,7 @@ import io.sparknccl.rendezvous.Message.Commit;
 import io.sparknccl.rendezvous.Message.Failed;
 import io.sparknccl.rendezvous.Message.Finished;
 import io.sparknccl.rendezvous.Message.Heartbeat;
+import io.sparknccl.rendezvous.Message.Note;
 import io.sparknccl.rendezvous.Message.Offer;
 import io.sparknccl.rendezvous.Message.Offers;
 import io.sparknccl.rendezvous.Message.Ready;
@@ -94,6 +95,9 @@ final class Frames {
         out.writeLong(call.hash());
         writeText(call.description(), out);
       }
+    } else if (message instanceof Note note) {
+      out.writeByte('N');
+      writeText(note.text(), out);
     } else if (message instanceof Failed failed) {
       out.writeByte('X');
       writeText(failed.failure().kind().name(), out);
@@ -114,6 +118,7 @@ final class Frames {
       case 'O' -> new Offers(readList(in, Frames::readBytes));
       case 'H' -> new Heartbeat(readList(in, Frames::readCall));
       case 'X' -> new Failed(new Failure(readKind(in), in.getInt(), readText(in)));
+      case 'N' -> new Note(readText(in));
       case 'F' -> new Finished();
       case 'C' -> new Commit();
       default -> throw new ProtocolException("a frame has the unknown tag " + tag);

@@ -24,6 +24,9 @@ sealed interface Message {
   /** Rank: I am alive, and have made these calls since I last said so. */
   record Heartbeat(List<Call> calls) implements Message {}
 
+  /** Rank: log this. */
+  record Note(String text) implements Message {}
+
   /** Rank: my function has returned, and my last heartbeat had my last call. */
   record Finished() implements Message {}
 

@@ -89,6 +89,11 @@ public final class RendezvousClient implements AutoCloseable {
     return ask(new Message.Offer(ByteBuffer.wrap(offer)), Message.Offers.class).all();
   }
 
+  /** Sends a line for the driver's log. */
+  public void note(String text) {
+    link.send(new Message.Note(text));
+  }
+
   /** Waits until all ranks have finished and the driver has found their calls the same. */
   public synchronized void finish() {
     heartbeat();

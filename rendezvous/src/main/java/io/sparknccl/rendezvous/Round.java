@@ -52,6 +52,7 @@ public final class Round {
   private final TreeMap<Integer, Participant> ranks = new TreeMap<>();
   private final CallAudit audit = new CallAudit(ranks.values());
 
+  private Consumer<String> notes = text -> {};
   private @Nullable Gate gate = Gate.ARRIVAL;
   private long gateOpened;
   private int throughGate;
@@ -78,6 +79,11 @@ public final class Round {
   /** What ranks quote to join. It also names the communicator that the round builds, if any. */
   public long id() {
     return id;
+  }
+
+  /** Hands the ranks' notes to a listener, on the server's thread. */
+  public synchronized void onNote(Consumer<String> listener) {
+    notes = listener;
   }
 
   /** Whether the ranks were told to build a new communicator. */
@@ -140,6 +146,8 @@ public final class Round {
     if (message instanceof Message.Heartbeat heartbeat) {
       heartbeat.calls().forEach(from::remember);
       heartbeat.calls().forEach(audit::observe);
+    } else if (message instanceof Message.Note note) {
+      notes.accept(note.text());
     } else if (message instanceof Message.Failed failed) {
       from.reportedFailure = true;
       fail(attribute(failed.failure(), from));

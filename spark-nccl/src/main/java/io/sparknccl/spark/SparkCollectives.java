@@ -3,10 +3,12 @@ package io.sparknccl.spark;
 import static java.util.Objects.requireNonNull;
 
 import io.sparknccl.Batch;
+import io.sparknccl.CallMetrics;
 import io.sparknccl.Communicator;
 import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.stage.AllGatherProgram;
 import io.sparknccl.internal.stage.AllReduceProgram;
+import io.sparknccl.internal.stage.ArraySumProgram;
 import io.sparknccl.internal.stage.Group;
 import io.sparknccl.internal.stage.MapRanksProgram;
 import io.sparknccl.internal.stage.Results;
@@ -16,7 +18,9 @@ import java.time.Duration;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.TimeUnit;
+import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -113,6 +117,23 @@ public final class SparkCollectives implements AutoCloseable {
             function.apply(new Context(communicator, partition, threads));
     return group.call(
         input, new MapRanksProgram(input.schema(), requireNonNull(schema, "schema"), body));
+  }
+
+  /**
+   * Adds up arrays over an RDD, as {@code treeAggregate} does with a {@code double[]} of zeros and
+   * an element-wise sum, but with only the total passing through the driver. Each partition starts
+   * from zeros.
+   *
+   * @param length of the accumulator and the result
+   */
+  public <T> double[] aggregate(JavaRDD<T> input, int length, ArrayAccumulator<T> accumulator) {
+    requireNonNull(accumulator, "accumulator");
+    return ArraySumProgram.run(group, input.rdd(), length, accumulator::add);
+  }
+
+  /** Where the time went in this group's latest successful call, if there was one. */
+  public Optional<CallMetrics> lastMetrics() {
+    return group.lastMetrics();
   }
 
   /** Releases the executors' communicators, and fails a call that is running. Results stay. */

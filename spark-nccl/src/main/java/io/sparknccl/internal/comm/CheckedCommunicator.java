@@ -139,7 +139,8 @@ public final class CheckedCommunicator implements Communicator {
     checkHealth();
     long bytes = count * type.bytes();
     Memory memory = allocator.apply(bytes);
-    return new TypedBuffer(new Region(memory, 0, bytes), type, resources.add(memory::close));
+    return new TypedBuffer(
+        new Region(memory, 0, bytes), type, resources.add(memory::close), health.meter());
   }
 
   @Override

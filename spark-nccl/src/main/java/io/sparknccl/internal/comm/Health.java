@@ -21,6 +21,7 @@ public final class Health implements Watch {
   private final Duration timeout;
   private final Watch outside;
   private final UnaryOperator<Failure> reporter;
+  private final Meter meter = new Meter();
   private volatile @Nullable FailureException failure;
   private volatile @Nullable Failure verdict;
 
@@ -37,6 +38,10 @@ public final class Health implements Watch {
 
   public Member member() {
     return member;
+  }
+
+  public Meter meter() {
+    return meter;
   }
 
   @Override
@@ -72,7 +77,11 @@ public final class Health implements Watch {
   public FailureException fail(String what, Throwable cause) {
     Kind kind = cause instanceof FailureException known ? known.kind() : Kind.RANK;
     String reason = cause instanceof FailureException ? cause.getMessage() : cause.toString();
-    String message = "Cannot finish " + what + ": " + member + " failed: " + reason;
+    // A refusal is the same on every rank, and is no rank's fault.
+    String message =
+        kind == Kind.REFUSED
+            ? String.valueOf(reason)
+            : "Cannot finish " + what + ": " + member + " failed: " + reason;
     return fail(new FailureException(kind, message, cause));
   }
 

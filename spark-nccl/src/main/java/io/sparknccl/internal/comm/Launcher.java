@@ -3,6 +3,7 @@ package io.sparknccl.internal.comm;
 import static java.util.Objects.requireNonNull;
 
 import io.sparknccl.CollectiveException;
+import io.sparknccl.Phase;
 import io.sparknccl.rendezvous.FailureException;
 import java.util.ArrayList;
 import java.util.List;
@@ -38,7 +39,7 @@ final class Launcher {
     this.engine = engine;
     this.health = health;
     this.recorder = recorder;
-    this.staging = new Staging(engine.backend());
+    this.staging = new Staging(engine.backend(), health.meter());
   }
 
   /** Launches a call and waits for it, or adds it to this thread's open group. */
@@ -192,10 +193,20 @@ final class Launcher {
     Runnable work =
         () -> {
           if (!launch.steps().isEmpty()) {
-            staging.launch(launch.steps(), steps -> engine.transport().launch(steps, watch));
+            staging.launch(launch.steps(), this::transport);
           }
         };
     return submit(executor, launch.description(), work, held);
+  }
+
+  private void transport(List<Step> steps) {
+    long start = System.nanoTime();
+    engine.transport().launch(steps, watch);
+    long bytes = 0;
+    for (Step step : steps) {
+      bytes += step.bytes();
+    }
+    health.meter().add(Phase.COLLECTIVE, start, bytes);
   }
 
   private void hold(Memory memory, List<Memory> held) {

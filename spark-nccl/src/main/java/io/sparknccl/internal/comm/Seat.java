@@ -116,6 +116,15 @@ public final class Seat {
       return communicator;
     }
 
+    public Meter meter() {
+      return health.meter();
+    }
+
+    /** Sends a line for the driver's log. */
+    public void note(String text) {
+      client.note(text);
+    }
+
     /** Waits until all ranks have finished and agree, then leaves the seat warm. */
     public void finish() {
       requireNonNull(communicator).close();

@@ -2,6 +2,7 @@ package io.sparknccl.internal.comm;
 
 import static java.util.Objects.requireNonNull;
 
+import io.sparknccl.Phase;
 import java.util.Collection;
 import java.util.IdentityHashMap;
 import java.util.List;
@@ -18,10 +19,12 @@ final class Staging {
   private static final long ALIGNMENT = 256;
 
   private final Backend backend;
+  private final Meter meter;
   private @Nullable Memory area;
   private long capacity;
 
-  Staging(Backend backend) {
+  Staging(Backend backend, Meter meter) {
+    this.meter = meter;
     this.backend = backend;
   }
 
@@ -46,9 +49,9 @@ final class Staging {
             region.memory() instanceof ArrayMemory array
                 ? requireNonNull(spans.get(array.values())).standIn(region, memory)
                 : region;
-    steps.forEach(step -> copy(step.source(), standIn, memory::copyFrom));
+    steps.forEach(step -> copy(step.source(), standIn, Phase.UPLOAD, memory::copyFrom));
     launcher.accept(steps.stream().map(step -> step.withRegions(standIn)).toList());
-    steps.forEach(step -> copy(step.target(), standIn, memory::copyTo));
+    steps.forEach(step -> copy(step.target(), standIn, Phase.DOWNLOAD, memory::copyTo));
     if (capacity > KEPT_BYTES) {
       release();
     }
@@ -76,12 +79,15 @@ final class Staging {
     return area;
   }
 
-  private static void copy(@Nullable Region region, UnaryOperator<Region> standIn, Copier copier) {
+  private void copy(
+      @Nullable Region region, UnaryOperator<Region> standIn, Phase phase, Copier copier) {
     if (region != null && region.memory() instanceof ArrayMemory array) {
+      long start = System.nanoTime();
       int width = HostArrays.width(array.values());
       int index = (int) (region.offset() / width);
       copier.copy(
           standIn.apply(region).offset(), array.values(), index, (int) (region.bytes() / width));
+      meter.add(phase, start, region.bytes());
     }
   }
 

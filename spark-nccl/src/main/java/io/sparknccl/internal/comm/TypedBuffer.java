@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.sparknccl.Buffer;
 import io.sparknccl.ElementType;
+import io.sparknccl.Phase;
 import java.lang.reflect.Array;
 import java.util.Locale;
 import java.util.function.IntConsumer;
@@ -14,8 +15,17 @@ public final class TypedBuffer implements Buffer {
   private final Region region;
   private final ElementType type;
   private final Runnable onClose;
+  private final @Nullable Meter meter;
 
   public TypedBuffer(Region region, ElementType type, Runnable onClose) {
+    this(region, type, onClose, null);
+  }
+
+  /**
+   * @param meter times the copies to and from arrays
+   */
+  TypedBuffer(Region region, ElementType type, Runnable onClose, @Nullable Meter meter) {
+    this.meter = meter;
     this.region = region;
     this.type = type;
     this.onClose = onClose;
@@ -65,7 +75,8 @@ public final class TypedBuffer implements Buffer {
       throw new IllegalArgumentException(
           "Invalid slice of " + this + ": " + count + " elements from " + offset + ".");
     }
-    return view(region.slice(offset * type.bytes(), count * type.bytes()), type);
+    return new TypedBuffer(
+        region.slice(offset * type.bytes(), count * type.bytes()), type, () -> {}, meter);
   }
 
   @Override
@@ -73,7 +84,7 @@ public final class TypedBuffer implements Buffer {
     if (!HostArrays.holding(other).equals(HostArrays.holding(type))) {
       throw new IllegalArgumentException("Invalid view of " + this + " as " + other + ".");
     }
-    return view(region, other);
+    return new TypedBuffer(region, other, () -> {}, meter);
   }
 
   @Override
@@ -147,14 +158,14 @@ public final class TypedBuffer implements Buffer {
   }
 
   private void write(Object array) {
-    copy(array, count -> region.memory().copyFrom(region.offset(), array, 0, count));
+    copy(array, Phase.UPLOAD, count -> region.memory().copyFrom(region.offset(), array, 0, count));
   }
 
   private void read(Object array) {
-    copy(array, count -> region.memory().copyTo(region.offset(), array, 0, count));
+    copy(array, Phase.DOWNLOAD, count -> region.memory().copyTo(region.offset(), array, 0, count));
   }
 
-  private void copy(Object array, IntConsumer copier) {
+  private void copy(Object array, Phase phase, IntConsumer copier) {
     int length = Array.getLength(array);
     if (!HostArrays.holding(type).isInstance(array) || length != count()) {
       throw new IllegalArgumentException(
@@ -163,7 +174,11 @@ public final class TypedBuffer implements Buffer {
     }
     region.memory().retain();
     try {
+      long start = System.nanoTime();
       copier.accept(length);
+      if (meter != null) {
+        meter.add(phase, start, region.bytes());
+      }
     } finally {
       region.memory().release();
     }

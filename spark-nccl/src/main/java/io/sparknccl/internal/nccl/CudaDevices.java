@@ -4,6 +4,7 @@ import io.sparknccl.CollectiveException;
 import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.UUID;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.bytedeco.cuda.cudart.CUuuid;
 import org.bytedeco.cuda.global.cudart;
@@ -43,10 +44,54 @@ public final class CudaDevices {
     }
   }
 
+  /** The compute capability, such as 90. */
+  static int architecture(int device) {
+    return 10 * attribute(device, cudart.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
+        + attribute(device, cudart.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  }
+
+  static int multiprocessors(int device) {
+    return attribute(device, cudart.CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  }
+
+  /** Starts to clear memory, on the calling thread's stream. */
+  static void zero(long address, long bytes) {
+    check(
+        "clear GPU memory",
+        cudart.cudaMemsetAsync(new Address(address), 0, bytes, cudart.cudaStreamPerThread()));
+  }
+
+  /** Waits for the calling thread's stream. */
+  static void synchronize() {
+    check("finish a kernel", cudart.cudaStreamSynchronize(cudart.cudaStreamPerThread()));
+  }
+
+  /**
+   * Makes the first call of a library that only training needs, and names the library if it is
+   * missing.
+   */
+  static <T> T load(String name, String file, Supplier<T> first) {
+    try {
+      return first.get();
+    } catch (LinkageError e) {
+      throw new CollectiveException(
+          "Cannot load "
+              + name
+              + ": put "
+              + file
+              + ", from CUDA 13, on the executors' library path.",
+          e);
+    }
+  }
+
   private static boolean has(int device, int attribute) {
+    return attribute(device, attribute) != 0;
+  }
+
+  private static int attribute(int device, int attribute) {
     int[] value = new int[1];
     check("read a GPU's attribute", cudart.cuDeviceGetAttribute(value, attribute, device));
-    return value[0] != 0;
+    return value[0];
   }
 
   /** Makes a device the calling thread's. */

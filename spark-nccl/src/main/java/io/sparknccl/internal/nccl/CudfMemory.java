@@ -12,6 +12,9 @@ import io.sparknccl.internal.comm.Region;
 /** Device memory from cuDF's allocator, RMM, which serves one GPU for the life of the process. */
 public final class CudfMemory {
 
+  /** What NCCL, cuBLAS and kernels may still take, outside RMM. */
+  private static final long LIBRARY_BYTES = 512L << 20;
+
   private CudfMemory() {}
 
   /** Loads cuDF for a device, and makes that device the calling thread's. */
@@ -40,6 +43,13 @@ public final class CudfMemory {
     // A pool may hand out memory that this thread's stream is still using.
     Cuda.DEFAULT_STREAM.sync();
     return new DeviceMemory(device, buffer.getAddress(), buffer::close);
+  }
+
+  /** About how many more bytes the calling thread's GPU can give. */
+  public static long available() {
+    // Another plugin may have made a pool, whose free part CUDA counts as used.
+    long pool = Rmm.getPoolSize();
+    return pool > 0 ? pool - Rmm.getTotalBytesAllocated() : Cuda.memGetInfo().free - LIBRARY_BYTES;
   }
 
   /** Allocates at least one byte, and fails without ending the executor. */

@@ -44,11 +44,23 @@ final class PinnedCopier {
     }
   }
 
+  /** Writes a part of an upload to pinned memory. */
+  interface Source {
+    void write(long offset, int length, long pinned);
+  }
+
   void upload(Object array, int index, int count, long target) {
     long width = HostArrays.width(array);
     long total = count * width;
+    upload(
+        total,
+        target,
+        (at, length, pinned) -> HostArrays.put(array, index + (int) (at / width), half(at, total)));
+  }
+
+  void upload(long total, long target, Source source) {
     for (long at = 0; at < total; at += HALF_BYTES) {
-      HostArrays.put(array, index + (int) (at / width), half(at, total));
+      source.write(at, length(at, total), address + place(at));
       finish();
       start(target + at, address + place(at), length(at, total), cudart.cudaMemcpyHostToDevice);
     }

@@ -7,23 +7,23 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 
 /** Runs work on ranges of positions in parallel. Each position belongs to exactly one range. */
-final class RangeSplitter implements AutoCloseable {
+public final class RangeSplitter implements AutoCloseable {
   /** Below this a range takes less time than handing it over. */
   private static final int LEAST_POSITIONS = 1 << 16;
 
-  interface Work {
+  public interface Work {
     void run(int from, int to);
   }
 
   private final int threads;
   private final ExecutorService helpers;
 
-  RangeSplitter(int threads) {
+  public RangeSplitter(int threads) {
     this.threads = threads;
     this.helpers = Executors.newFixedThreadPool(threads);
   }
 
-  void run(int length, Work work) {
+  public void run(int length, Work work) {
     int ranges = Math.max(1, Math.min(threads, length / LEAST_POSITIONS));
     List<CompletableFuture<?>> others = new ArrayList<>();
     for (int range = 1; range < ranges; range++) {

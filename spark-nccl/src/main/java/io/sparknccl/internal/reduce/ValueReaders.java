@@ -17,14 +17,14 @@ import org.apache.spark.sql.types.ShortType;
 import org.apache.spark.sql.types.TimestampType;
 
 /** Reads a column's values as the numbers that accumulators work on. */
-final class ValueReaders {
+public final class ValueReaders {
   private static final double MICROS_PER_SECOND = 1e6;
 
   interface AsLong {
     long read(SpecializedGetters values, int index);
   }
 
-  interface AsDouble {
+  public interface AsDouble {
     double read(SpecializedGetters values, int index);
   }
 
@@ -47,7 +47,7 @@ final class ValueReaders {
   }
 
   /** Spark's cast to double, which takes a timestamp to seconds. */
-  static AsDouble asDouble(DataType type) {
+  public static AsDouble asDouble(DataType type) {
     if (type instanceof DoubleType) {
       return SpecializedGetters::getDouble;
     } else if (type instanceof FloatType) {

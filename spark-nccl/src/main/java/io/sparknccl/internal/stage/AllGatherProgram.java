@@ -41,7 +41,7 @@ public final class AllGatherProgram extends BlockProgram {
   }
 
   @Override
-  public RankBody<byte[]> plan(List<List<long[]>> labels, int[] owners) {
+  public RankBody<byte[]> plan(List<List<long[]>> labels, int[] owners, int ranks) {
     List<List<Entry>> windows = new ArrayList<>();
     long filled = WINDOW_BYTES;
     for (int partition = 0; partition < owners.length; partition++) {

@@ -61,7 +61,7 @@ public final class AllReduceProgram implements TableProgram<Object> {
   }
 
   @Override
-  public RankBody<Object> plan(List<List<long[]>> labels, int[] owners) {
+  public RankBody<Object> plan(List<List<long[]>> labels, int[] owners, int ranks) {
     Reduction.Agreed agreed =
         reduction.agree(
             labels.stream()

@@ -1,5 +1,6 @@
 package io.sparknccl.internal.stage;
 
+import io.sparknccl.CallMetrics;
 import io.sparknccl.CollectiveException;
 import io.sparknccl.internal.nccl.GpuRoster;
 import io.sparknccl.rendezvous.RendezvousServer;
@@ -25,7 +26,6 @@ import org.apache.spark.scheduler.SparkListenerApplicationEnd;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
-import org.apache.spark.sql.catalyst.InternalRow;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -33,6 +33,8 @@ import org.slf4j.LoggerFactory;
 /** The driver's side of a group of ranks: it takes each call from a DataFrame to a DataFrame. */
 public final class Group implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(Group.class);
+
+  private static final Logger PROGRESS = LoggerFactory.getLogger("io.sparknccl.progress");
 
   /** Session settings that decide which classes a rank's rows have, and how they print. */
   private static final List<String> ROW_SETTINGS =
@@ -57,6 +59,8 @@ public final class Group implements AutoCloseable {
 
   /** Where each rank holds a communicator, if they do. Guarded by the context's call lock. */
   private List<Place> warm = List.of();
+
+  private volatile @Nullable CallMetrics lastMetrics;
 
   public Group(SparkSession spark, Settings settings) {
     this.spark = spark;
@@ -101,6 +105,10 @@ public final class Group implements AutoCloseable {
     return invitation.ranks();
   }
 
+  public Settings settings() {
+    return settings;
+  }
+
   public String backend() {
     return backend.name();
   }
@@ -110,7 +118,7 @@ public final class Group implements AutoCloseable {
   }
 
   /** Runs a call, again from its input after a loss, and returns the result. */
-  public Dataset<Row> call(Dataset<Row> input, TableProgram<?> program) {
+  public <T> Dataset<Row> call(Dataset<Row> input, TableProgram<T> program) {
     InputRows.checkNotStreaming(input, program.name());
     int partitions = program.isOneRow() ? 1 : ranks();
     // Spark fails a job whose results pass its own limit.
@@ -118,22 +126,33 @@ public final class Group implements AutoCloseable {
         program.isOneRow()
             ? Math.min(settings.driverResultBytes(), cluster.maxResultBytes() / 2)
             : 0;
-    Outcome outcome = run(() -> InputRows.of(input), program, driverBytes);
+    Outcome outcome =
+        run(
+            () ->
+                ScalaBridge.mapPartitions(
+                    InputRows.of(input).rows(), program.pieceType(), program::pack),
+            program,
+            driverBytes);
     return Results.wrap(spark, outcome, partitions, program.resultSchema());
   }
 
   /**
    * As {@link #call}, but returns rank 0's blocks.
    *
-   * @param input asked again for each attempt
+   * @param pieces the packed input, asked for again for each attempt
    */
-  public List<byte[]> fetch(Supplier<RDD<InternalRow>> input, Program<?> program) {
-    Outcome outcome = run(input, program, Long.MAX_VALUE);
+  public <T> List<byte[]> fetch(Supplier<RDD<T>> pieces, Program<T> program) {
+    Outcome outcome = run(pieces, program, Long.MAX_VALUE);
     Jobs.free(outcome.stored());
     return outcome.onDriver();
   }
 
-  private Outcome run(Supplier<RDD<InternalRow>> input, Program<?> program, long driverBytes) {
+  /** The metrics of the latest call that succeeded. */
+  public Optional<CallMetrics> lastMetrics() {
+    return Optional.ofNullable(lastMetrics);
+  }
+
+  private <T> Outcome run(Supplier<RDD<T>> input, Program<T> program, long driverBytes) {
 
     try {
       shared.calls().lockInterruptibly();
@@ -162,7 +181,7 @@ public final class Group implements AutoCloseable {
     return first;
   }
 
-  private Outcome retry(Supplier<RDD<InternalRow>> input, Program<?> program, long driverBytes) {
+  private <T> Outcome retry(Supplier<RDD<T>> input, Program<T> program, long driverBytes) {
     CollectiveException first = null;
     for (int retries = 0; ; retries++) {
       try {
@@ -183,13 +202,15 @@ public final class Group implements AutoCloseable {
     }
   }
 
-  private <T> Outcome attempt(
-      Supplier<RDD<InternalRow>> input, Program<T> program, long driverBytes)
+  private <T> Outcome attempt(Supplier<RDD<T>> input, Program<T> program, long driverBytes)
       throws AttemptFailure {
     checkOpen();
     ResourceProfile profile = shared.profiles().forRanks(backend);
     // Before packing, so as to fail early and so that all executors take part.
     cluster.awaitSlots(ranks(), profile, backend.isNccl(), settings.timeout());
+    if (!backend.isNccl() && program.wantsCores()) {
+      profile = shared.profiles().forSharingCores(ranks(), cluster.executors());
+    }
     try (Pack<T> pack = new Pack<>(input.get(), program, shared.profiles())) {
       PackedInput<T> packed = pack.run();
       int perExecutor = cluster.awaitSlots(ranks(), profile, backend.isNccl(), settings.timeout());
@@ -208,7 +229,9 @@ public final class Group implements AutoCloseable {
     Program<T> program = packed.program();
     Program.RankBody<T> body =
         program.plan(
-            packed.manifests().stream().map(Manifest::labels).toList(), assignment.owners());
+            packed.manifests().stream().map(Manifest::labels).toList(),
+            assignment.owners(),
+            ranks());
     Map<String, String> properties = new HashMap<>();
     ROW_SETTINGS.forEach(key -> properties.put(key, spark.conf().get(key)));
     properties.put(
@@ -220,19 +243,23 @@ public final class Group implements AutoCloseable {
     checkOpen();
     RosterCheck roster = backend.isNccl() ? new GpuRoster() : all -> Optional.empty();
     Round round = server.open(ranks(), settings.timeout(), roster);
+    round.onNote(PROGRESS::info);
+    Readings readings = new Readings(context, packed.nanos());
     List<List<Integer>> shares =
         IntStream.range(0, ranks()).mapToObj(assignment::partitionsOf).toList();
     RDD<byte[]> results =
         ScalaBridge.mapInBarrier(
             slots(assignment),
             byte[].class,
-            new RankTask<>(invitation, round.id(), packed, shares, body));
+            new RankTask<>(invitation, round.id(), packed, shares, body, readings));
     results.setName("spark-nccl " + program.name() + " result");
     warm = List.of();
     try {
       Outcome outcome =
           new BarrierJob(server, round).run(results, driverBytes, profile, properties);
       warm = outcome.places();
+      lastMetrics =
+          readings.metrics(program.name(), warm, shares.stream().map(packed::bytes).toList());
       return outcome;
     } finally {
       id.filter(unused -> !round.builtCommunicator()).ifPresent(UniqueIds::giveBack);

@@ -11,6 +11,7 @@ import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.Alias;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.apache.spark.sql.catalyst.expressions.SpecificInternalRow;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
@@ -32,9 +33,11 @@ import org.apache.spark.sql.types.StructType;
  * A DataFrame's internal rows. Spark's scan of a cached DataFrame copies every value into a row,
  * which for long vectors costs more than summing them, so plain columns of a cache are read where
  * they lie.
+ *
+ * @param rows each valid until the next is asked for
+ * @param lasting whether the arrays in a row stay valid for good, as a cache's do
  */
-public final class InputRows {
-  private InputRows() {}
+public record InputRows(RDD<InternalRow> rows, boolean lasting) {
 
   /** Refuses a stream, for the call of that name. */
   public static void checkNotStreaming(Dataset<?> input, String call) {
@@ -44,13 +47,12 @@ public final class InputRows {
     }
   }
 
-  /** Each row is valid until the next is asked for. */
-  public static RDD<InternalRow> of(Dataset<Row> input) {
+  public static InputRows of(Dataset<Row> input) {
     // Code generation reads the settings of the thread's active session, which may be another.
     return input.sparkSession().withActive(() -> plan(input));
   }
 
-  private static RDD<InternalRow> plan(Dataset<Row> input) {
+  private static InputRows plan(Dataset<Row> input) {
     // A new plan, which sees a cache made since the input last ran and shares no earlier shuffle.
     QueryExecution query = input.select("*").queryExecution();
     StructType schema = input.schema();
@@ -62,8 +64,9 @@ public final class InputRows {
         worthwhile ? fromCache(query.optimizedPlan(), schema) : Optional.empty();
     // The wrapper gives the session's settings to tasks that still have to fill the cache.
     return cached.isPresent()
-        ? new SQLExecutionRDD(cached.get(), input.sparkSession().sessionState().conf())
-        : query.toRdd();
+        ? new InputRows(
+            new SQLExecutionRDD(cached.get(), input.sparkSession().sessionState().conf()), true)
+        : new InputRows(query.toRdd(), false);
   }
 
   private static boolean isPlain(DataType type) {
@@ -99,6 +102,7 @@ public final class InputRows {
     return ScalaBridge.callForSeq(
             plan, plan instanceof Project ? "projectList" : "output", Object.class)
         .stream()
+        .map(column -> column instanceof Alias alias ? alias.child() : column)
         .map(column -> column instanceof Attribute attribute ? attribute.exprId() : column)
         .toList();
   }

@@ -9,7 +9,6 @@ import java.util.Map;
 import java.util.concurrent.ExecutionException;
 import org.apache.spark.api.java.JavaFutureAction;
 import org.apache.spark.rdd.RDD;
-import org.apache.spark.sql.catalyst.InternalRow;
 
 /** The ordinary stage that packs a call's input on every core. Closing it frees the pieces. */
 final class Pack<T> implements AutoCloseable {
@@ -17,14 +16,15 @@ final class Pack<T> implements AutoCloseable {
   private final RDD<T> pieces;
   private final TaskProfiles profiles;
 
-  Pack(RDD<InternalRow> input, Program<T> program, TaskProfiles profiles) {
+  Pack(RDD<T> pieces, Program<T> program, TaskProfiles profiles) {
     this.program = program;
     this.profiles = profiles;
-    this.pieces = ScalaBridge.mapPartitions(input, program.pieceType(), program::pack);
+    this.pieces = pieces;
     pieces.setName("spark-nccl " + program.name() + " input");
   }
 
   PackedInput<T> run() {
+    long start = System.nanoTime();
     String description = Jobs.describe(pieces.sparkContext(), program.name() + ": pack");
     JavaFutureAction<List<byte[]>> job =
         Jobs.store(
@@ -33,15 +33,20 @@ final class Pack<T> implements AutoCloseable {
             profiles.forPack(pieces),
             Map.of(Jobs.DESCRIPTION, description));
     try {
+      List<Manifest> manifests = job.get().stream().map(Manifest::decode).toList();
       return new PackedInput<>(
           program,
           new Stored<>(pieces.id(), program.pieceType()),
-          job.get().stream().map(Manifest::decode).toList());
+          manifests,
+          System.nanoTime() - start);
     } catch (InterruptedException e) {
       job.cancel(true);
       throw Jobs.interrupted(e);
     } catch (ExecutionException e) {
       Throwable cause = requireNonNull(e.getCause());
+      if (cause.getCause() instanceof InvalidRowException invalid) {
+        throw new IllegalArgumentException(invalid.getMessage(), cause);
+      }
       throw new CollectiveException("Cannot read the input: " + cause.getMessage(), cause);
     }
   }

@@ -8,9 +8,17 @@ import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
 
-/** The packed partitions, as the ranks find them. */
-record PackedInput<T>(Program<T> program, Stored<T> stored, List<Manifest> manifests)
+/**
+ * The packed partitions, as the ranks find them.
+ *
+ * @param nanos how long packing took
+ */
+record PackedInput<T>(Program<T> program, Stored<T> stored, List<Manifest> manifests, long nanos)
     implements Serializable {
+
+  long bytes(List<Integer> partitions) {
+    return partitions.stream().mapToLong(p -> manifests.get(p).bytes()).sum();
+  }
 
   /**
    * Returns the pieces of some partitions. Each is checked against its label: a pack task that ran

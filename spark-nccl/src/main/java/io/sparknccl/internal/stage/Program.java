@@ -3,10 +3,9 @@ package io.sparknccl.internal.stage;
 import java.io.Serializable;
 import java.util.Iterator;
 import java.util.List;
-import org.apache.spark.sql.catalyst.InternalRow;
 
 /**
- * One kind of call: how partitions are packed, and what the ranks do with them.
+ * One kind of call: what the ranks do with the packed partitions.
  *
  * @param <T> the pieces that a packed partition consists of
  */
@@ -25,10 +24,12 @@ public interface Program<T> extends Serializable {
    */
   boolean needsBalance();
 
-  Class<T> pieceType();
+  /** Whether ranks work long enough on the CPU to be worth all of their executor's cores. */
+  default boolean wantsCores() {
+    return false;
+  }
 
-  /** Packs one partition, on an executor. */
-  Iterator<T> pack(Iterator<InternalRow> rows);
+  Class<T> pieceType();
 
   /** Returns what the driver must know of a piece. The first number is its size in bytes. */
   long[] label(T piece, int index);
@@ -39,5 +40,5 @@ public interface Program<T> extends Serializable {
    * @param labels of each partition's pieces
    * @param owners each partition's rank
    */
-  RankBody<T> plan(List<List<long[]>> labels, int[] owners);
+  RankBody<T> plan(List<List<long[]>> labels, int[] owners, int ranks);
 }

@@ -2,6 +2,7 @@ package io.sparknccl.internal.stage;
 
 import io.sparknccl.CollectiveException;
 import io.sparknccl.Communicator;
+import io.sparknccl.Phase;
 import io.sparknccl.internal.comm.Backend;
 import io.sparknccl.internal.comm.Seat;
 import io.sparknccl.internal.nccl.GpuStack;
@@ -28,12 +29,14 @@ record RankTask<T>(
     long round,
     PackedInput<T> input,
     List<List<Integer>> partitionsByRank,
-    Program.RankBody<T> body)
+    Program.RankBody<T> body,
+    Readings readings)
     implements ScalaBridge.PartitionFunction<Object, byte[]> {
   private static final Duration KILL_PATIENCE = Duration.ofSeconds(3);
 
   @Override
   public Iterator<byte[]> apply(Iterator<Object> nothing) throws Exception {
+    long start = System.nanoTime();
     BarrierTaskContext task = BarrierTaskContext.get();
     if (task.getTaskInfos().length != invitation.ranks()) {
       throw new CollectiveException("Cannot start: Spark launched only some of the ranks.");
@@ -50,8 +53,15 @@ record RankTask<T>(
           turn.fail(error).ifPresent(first -> yieldToCulprit(first, rank, task));
         });
     Communicator communicator = join(turn, task, place);
+    turn.meter().add(Phase.JOIN, start, 0);
     Iterator<T> pieces = input.read(partitionsByRank.get(rank));
-    return thenFinish(body.run(new RankInput<>(communicator, pieces, threads(task))), turn);
+    return thenFinish(
+        body.run(new RankInput<>(communicator, pieces, threads(task), turn.meter(), turn::note)),
+        () -> {
+          long busy = System.nanoTime() - start;
+          turn.finish();
+          readings.report(rank, busy, turn.meter());
+        });
   }
 
   private Communicator join(Seat.Turn turn, BarrierTaskContext task, Place place)
@@ -87,14 +97,14 @@ record RankTask<T>(
   }
 
   /** The result ends, and so can be stored, only once all ranks have finished and agree. */
-  private static Iterator<byte[]> thenFinish(Iterator<byte[]> blocks, Seat.Turn turn) {
+  private static Iterator<byte[]> thenFinish(Iterator<byte[]> blocks, Runnable finish) {
     return new Iterator<>() {
       private boolean finished;
 
       @Override
       public boolean hasNext() {
         if (!finished && !blocks.hasNext()) {
-          turn.finish();
+          finish.run();
           finished = true;
         }
         return !finished;

@@ -16,9 +16,9 @@ import scala.reflect.ClassTag$;
 import scala.runtime.AbstractFunction1;
 
 /** Calls into Spark's Scala API in ways that link on both Scala 2.12 and 2.13. */
-final class ScalaBridge {
+public final class ScalaBridge {
   /** What a task does with a partition. */
-  interface PartitionFunction<A, B> extends Serializable {
+  public interface PartitionFunction<A, B> extends Serializable {
     Iterator<B> apply(Iterator<A> input) throws Exception;
   }
 
@@ -28,7 +28,8 @@ final class ScalaBridge {
     return ClassTag$.MODULE$.apply(type);
   }
 
-  static <A, B> RDD<B> mapPartitions(RDD<A> rdd, Class<B> type, PartitionFunction<A, B> function) {
+  public static <A, B> RDD<B> mapPartitions(
+      RDD<A> rdd, Class<B> type, PartitionFunction<A, B> function) {
     return rdd.mapPartitions(new Adapter<>(function), false, tag(type));
   }
 
@@ -54,7 +55,8 @@ final class ScalaBridge {
     return list;
   }
 
-  static Object call(Object target, String method, List<Class<?>> types, Object... arguments) {
+  public static Object call(
+      Object target, String method, List<Class<?>> types, Object... arguments) {
     try {
       return target
           .getClass()

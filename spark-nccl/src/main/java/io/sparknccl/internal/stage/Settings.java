@@ -20,6 +20,7 @@ import org.jspecify.annotations.Nullable;
  * @param threads 0 for the cores that a rank has
  * @param driverMakesId whether the driver should try to make ncclUniqueIds
  * @param driverResultBytes the size up to which the row of an allReduce is kept on the driver
+ * @param trainingBytes the most memory that a rank may use for a fit, or 0 for all that it has
  */
 public record Settings(
     int ranks,
@@ -29,6 +30,7 @@ public record Settings(
     int threads,
     boolean driverMakesId,
     long driverResultBytes,
+    long trainingBytes,
     TcpOptions tcp)
     implements Serializable {
   public static final String RANKS = "spark.nccl.ranks";
@@ -54,6 +56,7 @@ public record Settings(
         source.number("spark.nccl.threads", 1, 0),
         source.choice("spark.nccl.idSource", AUTO, "rank0").equals(AUTO),
         source.bytes("spark.nccl.driverResultSize", "16m"),
+        source.bytes("spark.nccl.ml.memoryPerRank", "0"),
         new TcpOptions(
             TcpOptions.Algorithm.valueOf(algorithm.toUpperCase(Locale.ROOT)),
             source.number("spark.nccl.tcp.treeArity", 1, TcpOptions.DEFAULT.treeArity()),

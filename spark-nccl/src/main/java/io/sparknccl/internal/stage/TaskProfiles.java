@@ -1,6 +1,12 @@
 package io.sparknccl.internal.stage;
 
+import static java.util.Objects.requireNonNull;
+
+import java.lang.ref.WeakReference;
+import java.util.HashMap;
 import java.util.HashSet;
+import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import org.apache.spark.Dependency;
 import org.apache.spark.NarrowDependency;
@@ -25,18 +31,23 @@ final class TaskProfiles {
 
   private final @Nullable ResourceProfile pack;
   private final @Nullable ResourceProfile gpuRank;
+  private final int executorCores;
+  private final int taskCpus;
+  private final WeakReference<SparkContext> context;
+  private final Map<Integer, Optional<ResourceProfile>> byCores = new HashMap<>();
 
   /** Spark keeps every profile for good, so make one of these for each context. */
   TaskProfiles(SparkContext context) {
     SparkConf conf = context.getConf();
-    int taskCpus = conf.getInt("spark.task.cpus", 1);
+    this.context = new WeakReference<>(context);
+    this.taskCpus = conf.getInt("spark.task.cpus", 1);
+    this.executorCores = conf.getInt("spark.executor.cores", taskCpus);
     // The RAPIDS Accelerator reads the input on the GPU.
     boolean freesGpu =
         conf.contains(TASK_GPUS) && !conf.get("spark.plugins", "").contains("com.nvidia.spark");
     this.pack = freesGpu ? register(context, new TaskResourceRequests().cpus(taskCpus)) : null;
 
-    TaskResourceRequests rank =
-        new TaskResourceRequests().cpus(conf.getInt("spark.executor.cores", taskCpus));
+    TaskResourceRequests rank = new TaskResourceRequests().cpus(executorCores);
     if (conf.contains("spark.executor.resource.gpu.amount")) {
       this.gpuRank = register(context, rank.resource("gpu", 1));
     } else {
@@ -51,6 +62,22 @@ final class TaskProfiles {
 
   @Nullable ResourceProfile forRanks(BackendChoice backend) {
     return backend.isNccl() ? gpuRank : null;
+  }
+
+  /** For TCP ranks that divide their executors' cores among them. */
+  synchronized @Nullable ResourceProfile forSharingCores(int ranks, int executors) {
+    int cores = executorCores / ((ranks - 1) / Math.max(1, executors) + 1);
+    if (cores <= taskCpus) {
+      return null;
+    }
+    return byCores
+        .computeIfAbsent(
+            cores,
+            key ->
+                Optional.ofNullable(
+                    register(
+                        requireNonNull(context.get()), new TaskResourceRequests().cpus(cores))))
+        .orElse(null);
   }
 
   private static boolean hasProfile(RDD<?> rdd, Set<Integer> seen) {

@@ -1,0 +1,85 @@
+package io.sparknccl.internal.fit;
+
+import static java.util.Objects.requireNonNull;
+
+import io.sparknccl.CallMetrics;
+import io.sparknccl.internal.samples.SampleBlock;
+import io.sparknccl.internal.stage.DoubleBlocks;
+import io.sparknccl.internal.stage.Group;
+import io.sparknccl.internal.stage.InputRows;
+import io.sparknccl.internal.stage.ScalaBridge;
+import io.sparknccl.internal.stage.Settings;
+import io.sparknccl.internal.train.Trainer;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicReference;
+import org.apache.spark.rdd.RDD;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.types.StructType;
+
+/**
+ * A finished fit.
+ *
+ * @param parts of the model, as the trainer describes them
+ */
+public record Fit<T extends Trainer>(
+    T trainer, int features, List<double[]> parts, CallMetrics metrics) {
+  /** The most classes or centres. */
+  static final int MAX_OUTPUTS = 1_000_000;
+
+  /** Checks the parameters against the data, on the driver, and chooses the trainer. */
+  public interface Planner<T extends Trainer> {
+    /**
+     * @param classes one more than the largest class label
+     */
+    T plan(int features, int classes);
+  }
+
+  /**
+   * Runs a fit in a group of its own.
+   *
+   * @param overrides of the session's settings
+   */
+  public static <T extends Trainer> Fit<T> run(
+      String name,
+      Dataset<?> data,
+      TrainingColumns columns,
+      Map<String, String> overrides,
+      Planner<T> planner) {
+    InputRows.checkNotStreaming(data, "fit");
+    SparkSession spark = data.sparkSession();
+    Settings settings =
+        Settings.read(key -> overrides.getOrDefault(key, spark.conf().get(key, (String) null)));
+    Dataset<Row> input = columns.select(data);
+    // A retry may meet other data, so the last plan is the one that counts.
+    AtomicReference<Map.Entry<Integer, T>> planned = new AtomicReference<>();
+    Planner<T> recording =
+        (features, classes) -> {
+          T trainer = planner.plan(features, classes);
+          planned.set(Map.entry(features, trainer));
+          return trainer;
+        };
+    try (Group group = new Group(spark, settings)) {
+      List<byte[]> blocks =
+          group.fetch(
+              () -> pack(input, columns),
+              new FitProgram(name, columns, settings.trainingBytes(), recording));
+      Map.Entry<Integer, T> plan = requireNonNull(planned.get());
+      return new Fit<>(
+          plan.getValue(),
+          plan.getKey(),
+          blocks.stream().map(DoubleBlocks::decode).toList(),
+          group.lastMetrics().orElseThrow());
+    }
+  }
+
+  private static RDD<SampleBlock> pack(Dataset<Row> input, TrainingColumns columns) {
+    InputRows source = InputRows.of(input);
+    boolean lasting = source.lasting();
+    StructType schema = input.schema();
+    return ScalaBridge.mapPartitions(
+        source.rows(), SampleBlock.class, rows -> new SamplePacker(rows, columns, schema, lasting));
+  }
+}

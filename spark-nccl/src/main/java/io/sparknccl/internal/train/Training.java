@@ -1,0 +1,51 @@
+package io.sparknccl.internal.train;
+
+import io.sparknccl.Communicator;
+import io.sparknccl.Phase;
+import io.sparknccl.internal.comm.Meter;
+import io.sparknccl.internal.samples.Loss;
+import io.sparknccl.internal.samples.Samples;
+import java.util.Optional;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.function.Supplier;
+
+/**
+ * One rank's view of a fit.
+ *
+ * @param log takes lines for the driver's log
+ */
+public record Training(
+    String name, Communicator comm, Samples samples, Meter meter, Consumer<String> log) {
+  /** Runs an algorithm on rank 0 whose questions are coefficients, as {@link Lockstep#run} does. */
+  <T> Optional<T> lead(Loss loss, int outputs, Function<Lockstep, T> algorithm) {
+    return Lockstep.run(
+        comm,
+        (samples.features() + 1) * outputs,
+        (coefficients, sums) -> compute(() -> samples.pass(loss, outputs, coefficients, sums)),
+        algorithm);
+  }
+
+  /** Makes a pass over the rows, and times it. */
+  void compute(Runnable pass) {
+    long start = System.nanoTime();
+    pass.run();
+    meter.add(Phase.COMPUTE, start, 0);
+  }
+
+  /** As {@link #compute}, for a pass that returns sums. */
+  double[] sum(Supplier<double[]> pass) {
+    long start = System.nanoTime();
+    double[] sums = pass.get();
+    meter.add(Phase.COMPUTE, start, 0);
+    return sums;
+  }
+
+  Progress progress(int maxIterations) {
+    return new Progress(name, maxIterations, log, System::nanoTime);
+  }
+
+  <T> Optional<T> onRankZero(Supplier<T> result) {
+    return comm.rank() == 0 ? Optional.of(result.get()) : Optional.empty();
+  }
+}

@@ -1,0 +1,191 @@
+package io.sparknccl.ml;
+
+import io.sparknccl.CallMetrics;
+import io.sparknccl.internal.fit.Estimators;
+import io.sparknccl.internal.fit.Fit;
+import io.sparknccl.internal.fit.Summaries;
+import io.sparknccl.internal.fit.TrainingColumns;
+import io.sparknccl.internal.train.KMeansTrainer;
+import java.util.Optional;
+import org.apache.spark.ml.clustering.KMeans;
+import org.apache.spark.ml.clustering.KMeansModel;
+import org.apache.spark.ml.param.IntParam;
+import org.apache.spark.ml.param.Param;
+import org.apache.spark.ml.param.ParamMap;
+import org.apache.spark.ml.util.Identifiable$;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.types.StructType;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * MLlib's {@link KMeans} with Euclidean distance, trained in one barrier stage. It has the same
+ * parameters and algorithms, and returns Spark's own model. A seed gives other starting centres
+ * than in MLlib, but the same ones on any number of ranks. Cosine distance, {@code solver} and
+ * {@code maxBlockSizeInMB} are refused.
+ */
+@SuppressWarnings({"serial", "unchecked", "this-escape"}) // Scala's classes and generic bridges.
+public final class CollectiveKMeans extends KMeans {
+  private final IntParam numRanks = Estimators.numRanks(uid());
+  private final Param<String> backend = Estimators.backend(uid());
+  private transient volatile @Nullable CallMetrics lastMetrics;
+
+  public CollectiveKMeans() {
+    this(Identifiable$.MODULE$.randomUID("collectiveKMeans"));
+  }
+
+  public CollectiveKMeans(String uid) {
+    super(uid);
+    setDefault(numRanks, 0);
+    setDefault(backend, Estimators.AUTO);
+    // Spark derives the default from the name of the class.
+    setDefault(seed(), new KMeans().getSeed());
+  }
+
+  /** Loads an estimator that {@code save} wrote. */
+  public static CollectiveKMeans load(String path) {
+    if (KMeans.load(path) instanceof CollectiveKMeans own) {
+      return own;
+    }
+    throw new IllegalArgumentException("Cannot load " + path + ": it holds MLlib's own KMeans.");
+  }
+
+  /** The number of ranks. The default, 0, follows {@code spark.nccl.ranks}. */
+  public IntParam numRanks() {
+    return numRanks;
+  }
+
+  public int getNumRanks() {
+    return (Integer) getOrDefault(numRanks);
+  }
+
+  public CollectiveKMeans setNumRanks(int value) {
+    set(numRanks, value);
+    return this;
+  }
+
+  /**
+   * {@code "nccl"} or {@code "tcp"}. The default, {@code "auto"}, follows {@code
+   * spark.nccl.backend}.
+   */
+  public Param<String> backend() {
+    return backend;
+  }
+
+  public String getBackend() {
+    return getOrDefault(backend);
+  }
+
+  public CollectiveKMeans setBackend(String value) {
+    set(backend, value);
+    return this;
+  }
+
+  /** Where the time went in this instance's latest fit, if there was one. */
+  public Optional<CallMetrics> lastMetrics() {
+    return Optional.ofNullable(lastMetrics);
+  }
+
+  @Override
+  public StructType transformSchema(StructType schema) {
+    Estimators.refuseOthers(this, "k", "seed", "initMode", "initSteps");
+    StructType checked = super.transformSchema(Estimators.withVectors(schema, getFeaturesCol()));
+    return schema.add(checked.apply(getPredictionCol()));
+  }
+
+  /** Takes vectors, or arrays of floats or doubles. */
+  @Override
+  public KMeansModel fit(Dataset<?> data) {
+    transformSchema(data.schema());
+    KMeansTrainer trainer =
+        new KMeansTrainer(
+            getK(),
+            getInitMode().equals("random") ? 0 : getInitSteps(),
+            getSeed(),
+            getMaxIter(),
+            getTol());
+    Fit<KMeansTrainer> fit =
+        Fit.run(
+            "k-means",
+            data,
+            new TrainingColumns(getFeaturesCol(), null, Estimators.weightColumn(this), false),
+            Estimators.overrides(getNumRanks(), getBackend()),
+            (features, classes) -> trainer);
+    lastMetrics = fit.metrics();
+    double cost = fit.parts().get(0)[0];
+    int iterations = (int) fit.parts().get(0)[1];
+    org.apache.spark.mllib.linalg.Vector[] centres =
+        fit.parts().stream()
+            .skip(1)
+            .map(org.apache.spark.mllib.linalg.DenseVector::new)
+            .toArray(org.apache.spark.mllib.linalg.Vector[]::new);
+    KMeansModel model =
+        new KMeansModel(
+            uid(),
+            new org.apache.spark.mllib.clustering.KMeansModel(
+                centres, getDistanceMeasure(), cost, iterations));
+    copyValues(model, ParamMap.empty()).setParent(this);
+    Summaries.attach(model, data, iterations, cost);
+    return model;
+  }
+
+  @Override
+  public CollectiveKMeans copy(ParamMap extra) {
+    return defaultCopy(extra);
+  }
+
+  // MLlib's setters, with a type that lets setNumRanks and setBackend follow them.
+
+  @Override
+  public CollectiveKMeans setFeaturesCol(String value) {
+    super.setFeaturesCol(value);
+    return this;
+  }
+
+  @Override
+  public CollectiveKMeans setWeightCol(String value) {
+    super.setWeightCol(value);
+    return this;
+  }
+
+  @Override
+  public CollectiveKMeans setPredictionCol(String value) {
+    super.setPredictionCol(value);
+    return this;
+  }
+
+  @Override
+  public CollectiveKMeans setMaxIter(int value) {
+    super.setMaxIter(value);
+    return this;
+  }
+
+  @Override
+  public CollectiveKMeans setTol(double value) {
+    super.setTol(value);
+    return this;
+  }
+
+  @Override
+  public CollectiveKMeans setK(int value) {
+    super.setK(value);
+    return this;
+  }
+
+  @Override
+  public CollectiveKMeans setSeed(long value) {
+    super.setSeed(value);
+    return this;
+  }
+
+  @Override
+  public CollectiveKMeans setInitMode(String value) {
+    super.setInitMode(value);
+    return this;
+  }
+
+  @Override
+  public CollectiveKMeans setInitSteps(int value) {
+    super.setInitSteps(value);
+    return this;
+  }
+}

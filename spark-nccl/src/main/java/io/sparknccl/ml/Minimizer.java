@@ -1,0 +1,175 @@
+package io.sparknccl.ml;
+
+import static java.util.Objects.requireNonNull;
+
+import io.sparknccl.Batch;
+import io.sparknccl.Communicator;
+import io.sparknccl.internal.train.Lockstep;
+import io.sparknccl.internal.train.Optimizer;
+import io.sparknccl.internal.train.Progress;
+import io.sparknccl.spark.SparkCollectives;
+import java.io.Serializable;
+import java.util.Arrays;
+import java.util.Optional;
+import org.apache.spark.ml.linalg.SQLDataTypes;
+import org.apache.spark.ml.linalg.Vector;
+import org.apache.spark.ml.linalg.Vectors;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.RowFactory;
+import org.apache.spark.sql.types.StructType;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Minimises your own loss with L-BFGS, or with OWL-QN under an L1 penalty. You compute each rank's
+ * loss and gradient; it sums them over the ranks, and rank 0 chooses every step. Immutable.
+ *
+ * <pre>{@code
+ * Minimum best = Minimizer.lbfgs().withMaxIterations(50)
+ *     .minimize(group, data, new double[3], rank -> new MyLoss(rank.partition()));
+ * }</pre>
+ */
+public final class Minimizer implements Serializable {
+  private static final long serialVersionUID = 1;
+  private static final Logger LOG = LoggerFactory.getLogger(Minimizer.class);
+  private static final StructType RESULT =
+      new StructType()
+          .add("point", SQLDataTypes.VectorType())
+          .add("history", SQLDataTypes.VectorType());
+
+  private final Optimizer optimizer;
+  private final double @Nullable [] l1;
+
+  private Minimizer(Optimizer optimizer, double @Nullable [] l1) {
+    this.optimizer = optimizer;
+    this.l1 = l1;
+  }
+
+  /** Starts from MLlib's defaults: 100 iterations, and a tolerance of 1e-6. */
+  public static Minimizer lbfgs() {
+    return new Minimizer(new Optimizer(100, 1e-6), null);
+  }
+
+  public Minimizer withMaxIterations(int iterations) {
+    if (iterations < 0) {
+      throw new IllegalArgumentException("Invalid count of " + iterations + " iterations.");
+    }
+    return new Minimizer(new Optimizer(iterations, optimizer.tolerance()), l1);
+  }
+
+  /**
+   * Stops once the gradient, or the change in the objective, is this small relative to the
+   * objective.
+   */
+  public Minimizer withTolerance(double tolerance) {
+    return new Minimizer(
+        new Optimizer(optimizer.maxIterations(), checked("tolerance", tolerance)), l1);
+  }
+
+  /** Adds each coordinate's magnitude, times its strength, to the objective. */
+  public Minimizer withL1(double[] strengths) {
+    return new Minimizer(
+        optimizer, Arrays.stream(strengths).map(s -> checked("L1 strength", s)).toArray());
+  }
+
+  /**
+   * Gives the rows to the group's ranks, as {@link SparkCollectives#mapRanks} does, and minimises.
+   */
+  public Minimum minimize(
+      SparkCollectives group, Dataset<Row> data, double[] start, LocalLoss.Factory losses) {
+    check(start);
+    requireNonNull(losses, "losses");
+    Dataset<Row> result =
+        group.mapRanks(
+            data,
+            RESULT,
+            rank -> {
+              LocalLoss loss = losses.create(rank);
+              try (AutoCloseable unused = loss instanceof AutoCloseable own ? own : null) {
+                return Batch.fromRows(
+                    RESULT,
+                    lead(rank.communicator(), loss, start).stream()
+                        .map(
+                            best ->
+                                RowFactory.create(
+                                    Vectors.dense(best.point()), Vectors.dense(best.history())))
+                        .toList());
+              }
+            });
+    try {
+      Row row = result.collectAsList().get(0);
+      return new Minimum(row.<Vector>getAs(0).toArray(), row.<Vector>getAs(1).toArray());
+    } finally {
+      SparkCollectives.release(result);
+    }
+  }
+
+  /**
+   * Minimises inside a rank. Every rank calls it, and gets the same result; rank 0's start counts.
+   */
+  public Minimum minimize(Communicator comm, LocalLoss loss, double[] start) {
+    check(start);
+    Optional<Optimizer.Solution> best = lead(comm, loss, start);
+    int[] length = {best.map(solution -> solution.history().length).orElse(0)};
+    comm.broadcast(comm.wrap(length), 0);
+    double[] point = best.map(Optimizer.Solution::point).orElseGet(start::clone);
+    double[] history = best.map(Optimizer.Solution::history).orElseGet(() -> new double[length[0]]);
+    comm.broadcast(comm.wrap(point), 0);
+    comm.broadcast(comm.wrap(history), 0);
+    return new Minimum(point, history);
+  }
+
+  private Optional<Optimizer.Solution> lead(Communicator comm, LocalLoss loss, double[] start) {
+    int length = start.length;
+    double[] point = new double[length];
+    double[] gradient = new double[length];
+    return Lockstep.run(
+        comm,
+        length,
+        (question, answer) -> {
+          question.copyTo(point);
+          Arrays.fill(gradient, 0);
+          answer.slice(length, 1).copyFrom(new double[] {loss.evaluate(point, gradient)});
+          answer.slice(0, length).copyFrom(gradient);
+        },
+        ranks -> {
+          double[] sums = new double[length + 1];
+          Optimizer.Objective objective =
+              (at, total) -> {
+                ranks.ask(at, sums);
+                System.arraycopy(sums, 0, total, 0, length);
+                return sums[length];
+              };
+          return optimizer.minimize(
+              objective,
+              start,
+              l1,
+              new Progress("minimize", optimizer.maxIterations(), LOG::info, System::nanoTime));
+        });
+  }
+
+  private void check(double[] start) {
+    if (start.length == 0 || !Arrays.stream(start).allMatch(Double::isFinite)) {
+      throw new IllegalArgumentException(
+          "Invalid start: it needs at least one coordinate, and all finite.");
+    }
+    if (l1 != null && l1.length != start.length) {
+      throw new IllegalArgumentException(
+          "Invalid start of "
+              + start.length
+              + " coordinates: there are "
+              + l1.length
+              + " L1 strengths.");
+    }
+  }
+
+  private static double checked(String name, double value) {
+    if (value < 0 || !Double.isFinite(value)) {
+      throw new IllegalArgumentException(
+          "Invalid " + name + " " + value + ": use a finite number from 0.");
+    }
+    return value;
+  }
+}

@@ -1,0 +1,159 @@
+// Kernels on dense matrices, stored by rows.
+#include "losses.cuh"
+
+// Adds a value over the 8 rows of a 32 x 8 block, for the threads of its first row.
+__device__ double block_column_sum(double value) {
+  __shared__ double cells[8][32];
+  __syncthreads();
+  cells[threadIdx.y][threadIdx.x] = value;
+  __syncthreads();
+  double sum = 0;
+  for (int y = 0; y < 8; y++) sum += cells[y][threadIdx.x];
+  return sum;
+}
+
+// Sums the rows of a matrix into one row for each row of the grid. Blocks are 32 x 8.
+extern "C" __global__ void sum_rows(const double* __restrict__ matrix, count_t rows, int columns,
+                                    int stride, double* __restrict__ out, int accumulate) {
+  const int column = blockIdx.x * 32 + threadIdx.x;
+  double sum = 0;
+  if (column < columns) {
+#pragma unroll 4
+    for (count_t row = blockIdx.y * 8 + threadIdx.y; row < rows; row += gridDim.y * 8) {
+      sum += matrix[row * stride + column];
+    }
+  }
+  sum = block_column_sum(sum);
+  if (column < columns && threadIdx.y == 0) {
+    double* cell = out + (count_t)blockIdx.y * columns + column;
+    *cell = accumulate ? *cell + sum : sum;
+  }
+}
+
+// As sum_rows, for w (x - centre) in the first half of each output row and its square in the second.
+extern "C" __global__ void dense_moments(const double* __restrict__ x,
+                                         const double* __restrict__ weights, count_t rows,
+                                         int features, const double* __restrict__ centre,
+                                         double* __restrict__ out) {
+  const int column = blockIdx.x * 32 + threadIdx.x;
+  double first = 0;
+  double second = 0;
+  if (column < features) {
+    const double middle = centre[column];
+#pragma unroll 4
+    for (count_t row = blockIdx.y * 8 + threadIdx.y; row < rows; row += gridDim.y * 8) {
+      const double offset = x[row * features + column] - middle;
+      first += weights[row] * offset;
+      second += weights[row] * offset * offset;
+    }
+  }
+  first = block_column_sum(first);
+  second = block_column_sum(second);
+  if (column <= features && threadIdx.y == 0) {
+    double* cell = out + 2 * (count_t)blockIdx.y * (features + 1) + column;
+    cell[0] = first;
+    cell[features + 1] = second;
+  }
+}
+
+// Each row's squared distance from the origin. A warp takes a row.
+extern "C" __global__ void dense_distances(const double* __restrict__ x, count_t rows, int features,
+                                           const double* __restrict__ origin,
+                                           double* __restrict__ distances) {
+  const count_t row = thread_number() / 32;
+  if (row >= rows) return;
+  double sum = 0;
+  for (int j = threadIdx.x % 32; j < features; j += 32) {
+    const double offset = x[row * features + j] - origin[j];
+    sum += offset * offset;
+  }
+  sum = group_sum(sum, 32);
+  if (threadIdx.x % 32 == 0) distances[row] = sum;
+}
+
+// Writes z = sqrt(w) ((features, label) - centre), with zeros for the features if x is null.
+extern "C" __global__ void centre_dense(const double* __restrict__ x,
+                                        const double* __restrict__ labels,
+                                        const double* __restrict__ weights, count_t rows,
+                                        int features, const double* __restrict__ centre,
+                                        double* __restrict__ z) {
+  const count_t row = thread_number() / 32;
+  if (row >= rows) return;
+  const double root = sqrt(weights[row]);
+  for (int j = threadIdx.x % 32; j <= features; j += 32) {
+    const double value = j == features ? labels[row] : x ? x[row * features + j] : 0;
+    z[row * (features + 1) + j] = root * (value - centre[j]);
+  }
+}
+
+// Turns each row's margins, less their intercepts, into multipliers, and puts its loss after them.
+// `lanes` threads share a row. NEAREST also fills `centres` and `distances`, unless they are null.
+extern "C" __global__ void apply_loss(double* __restrict__ margins, count_t rows, int outputs,
+                                      int stride, int lanes, int loss,
+                                      const double* __restrict__ intercepts,
+                                      const double* __restrict__ labels,
+                                      const double* __restrict__ weights, int* __restrict__ centres,
+                                      double* __restrict__ distances) {
+  const count_t row = thread_number() / lanes;
+  const int member = threadIdx.x % lanes;
+  const bool real = row < rows;
+  const int count = real ? outputs : 0;
+  const double label = real ? labels[row] : 0;
+  const double weight = real ? weights[row] : 0;
+  double* own = margins + row * stride;
+  double row_loss = 0;
+  if (loss == SOFTMAX) {
+    double most = -infinity();
+    double right = 0;
+    for (int k = member; k < count; k += lanes) {
+      own[k] += intercepts[k];
+      most = fmax(most, own[k]);
+      if (k == label) right = own[k];
+    }
+    for (int step = lanes / 2; step > 0; step /= 2) {
+      most = fmax(most, __shfl_xor_sync(WHOLE_WARP, most, step));
+    }
+    double sum = 0;
+    for (int k = member; k < count; k += lanes) {
+      own[k] = exp(own[k] - most);
+      sum += own[k];
+    }
+    sum = group_sum(sum, lanes);
+    const double scale = weight / sum;
+    for (int k = member; k < count; k += lanes) own[k] = own[k] * scale - (k == label ? weight : 0);
+    row_loss = weight * (most - group_sum(right, lanes) + log(sum));
+  } else if (loss == NEAREST) {
+    double least = infinity();
+    int best = 0;
+    for (int k = member; k < count; k += lanes) {
+      const double margin = own[k] + intercepts[k];
+      if (margin < least) {
+        least = margin;
+        best = k;
+      }
+    }
+    for (int step = lanes / 2; step > 0; step /= 2) {
+      const double margin = __shfl_xor_sync(WHOLE_WARP, least, step);
+      const int k = __shfl_xor_sync(WHOLE_WARP, best, step);
+      if (margin < least || (margin == least && k < best)) {
+        least = margin;
+        best = k;
+      }
+    }
+    const double distance = fmax(0.0, label + least);
+    if (centres) {
+      if (real && member == 0) {
+        centres[row] = best;
+        distances[row] = distance;
+      }
+      return;
+    }
+    for (int k = member; k < count; k += lanes) own[k] = k == best ? weight : 0;
+    row_loss = weight * distance;
+  } else if (real && member == 0) {
+    double multiplier;
+    row_loss = scalar_loss(loss, own[0] + intercepts[0], label, weight, multiplier);
+    own[0] = multiplier;
+  }
+  if (real && member == 0) own[outputs] = row_loss;
+}
