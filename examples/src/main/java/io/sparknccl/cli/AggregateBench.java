@@ -66,6 +66,8 @@ final class AggregateBench extends GroupCommand {
         "allReduce, cached DataFrame", () -> fetch(group.allReduce(frame, ReduceOp.SUM, "v")));
 
     contest.add(
+        "aggregate, cached RDD of arrays", () -> group.aggregate(arrays, length, TreeSum::add));
+    contest.add(
         "Summarizer.sum, cached DataFrame", () -> vector(frame.select(Summarizer.sum(col("v")))));
     JavaRDD<double[]> ofFrame = frame.javaRDD().map(row -> row.<Vector>getAs(0).toArray());
     for (int depth : new int[] {1, 2}) {
@@ -80,6 +82,8 @@ final class AggregateBench extends GroupCommand {
         "Waiting for executors, loading libraries and connecting took %.1f s.%n",
         startSeconds);
     Contest.print(contest.run(warmUp, runs), out);
+    fetch(group.allReduce(frame, ReduceOp.SUM, "v"));
+    out.println(group.lastMetrics().orElseThrow());
     return 0;
   }
 

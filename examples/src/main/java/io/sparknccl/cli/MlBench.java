@@ -181,7 +181,7 @@ final class MlBench extends GroupCommand {
         warm.get(runs - 1).seconds());
     RankMetrics rank = work.kind().metrics(median.estimator()).ranks().get(0);
     printSplit(rank, median.seconds(), out);
-    if (work == Case.LOGISTIC) {
+    if (work == Case.LOGISTIC || work == Case.SPARSE) {
       Estimator<?> idle = configure(work.kind().collective(group.ranks(), backend), work);
       idle.set(idle.getParam("maxIter"), 0);
       idle.fit(data);

@@ -134,10 +134,11 @@ final class TrainCommand extends GroupCommand {
         .forEach(
             (name, value) ->
                 out.printf(
-                    Locale.ROOT,
-                    value instanceof Double ? "  %-15s %.6g%n" : "  %-15s %s%n",
+                    "  %-15s %s%n",
                     name,
-                    value));
+                    value instanceof Double real
+                        ? String.format(Locale.ROOT, "%.6g", real)
+                        : value));
     ((MLWritable) model).save(folder.toString());
     out.println("Saved Spark's " + model.getClass().getSimpleName() + " in " + folder + ".");
     return 0;

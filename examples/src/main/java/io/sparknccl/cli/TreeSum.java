@@ -15,7 +15,7 @@ final class TreeSum {
         depth);
   }
 
-  private static double[] add(double[] sum, double[] next) {
+  static double[] add(double[] sum, double[] next) {
     for (int i = 0; i < next.length; i++) {
       sum[i] += next[i];
     }

@@ -2,14 +2,18 @@ package io.sparknccl.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** Runs the real script on the packaged jars. */
 class LauncherIT {
@@ -48,10 +52,55 @@ class LauncherIT {
     assertThat(run.success()).contains("2 ranks on the tcp back end", "x  3\n");
   }
 
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      value = {
+        "PoissonRegression|log(count) = 1.00 + 0.50 x",
+        "Histogram|[100000.0, 200000.0, 0.0, 0.0, 200000.0, 100000.0,"
+      })
+  void theExampleJobsRunUnderSparkSubmit(String job, String output) throws Exception {
+    String jars = Path.of("target/spark-home/jars").toAbsolutePath() + "/*";
+    List<String> command =
+        List.of(
+            Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+            "@" + Path.of("../spark-nccl/src/test/jvm.options").toAbsolutePath(),
+            "-cp",
+            jars,
+            "org.apache.spark.deploy.SparkSubmit",
+            "--master",
+            "local[2]",
+            "--conf",
+            "spark.nccl.ranks=2",
+            "--conf",
+            "spark.ui.enabled=false",
+            "--jars",
+            jar("../spark-nccl/target", "-bundle.jar"),
+            "--class",
+            "io.sparknccl.examples." + job,
+            jar("target", ".jar"));
+    assertThat(run(Map.of(), command).success()).contains(output);
+  }
+
+  private static String jar(String target, String suffix) throws IOException {
+    try (Stream<Path> files = Files.list(Path.of(target))) {
+      return files
+          .filter(file -> file.getFileName().toString().matches("spark-nccl.*\\d" + suffix))
+          .findFirst()
+          .orElseThrow()
+          .toAbsolutePath()
+          .toString();
+    }
+  }
+
   private Run launch(Map<String, String> environment, String... arguments) throws Exception {
     List<String> command =
         new ArrayList<>(List.of(Path.of("../bin/spark-nccl").toAbsolutePath().toString()));
     command.addAll(List.of(arguments));
+    return run(environment, command);
+  }
+
+  private Run run(Map<String, String> environment, List<String> command) throws Exception {
     Path out = folder.resolve("out");
     Path err = folder.resolve("err");
     ProcessBuilder builder =

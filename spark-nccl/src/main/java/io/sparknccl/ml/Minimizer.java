@@ -77,6 +77,7 @@ public final class Minimizer implements Serializable {
   /**
    * Gives the rows to the group's ranks, as {@link SparkCollectives#mapRanks} does, and minimises.
    */
+  @SuppressWarnings("try") // The resource is only there to be closed.
   public Minimum minimize(
       SparkCollectives group, Dataset<Row> data, double[] start, LocalLoss.Factory losses) {
     check(start);
@@ -90,7 +91,7 @@ public final class Minimizer implements Serializable {
               try (AutoCloseable unused = loss instanceof AutoCloseable own ? own : null) {
                 return Batch.fromRows(
                     RESULT,
-                    lead(rank.communicator(), loss, start).stream()
+                    lead(rank.communicator(), loss, start, rank.threads()).stream()
                         .map(
                             best ->
                                 RowFactory.create(
@@ -111,7 +112,7 @@ public final class Minimizer implements Serializable {
    */
   public Minimum minimize(Communicator comm, LocalLoss loss, double[] start) {
     check(start);
-    Optional<Optimizer.Solution> best = lead(comm, loss, start);
+    Optional<Optimizer.Solution> best = lead(comm, loss, start, 1);
     int[] length = {best.map(solution -> solution.history().length).orElse(0)};
     comm.broadcast(comm.wrap(length), 0);
     double[] point = best.map(Optimizer.Solution::point).orElseGet(start::clone);
@@ -121,7 +122,8 @@ public final class Minimizer implements Serializable {
     return new Minimum(point, history);
   }
 
-  private Optional<Optimizer.Solution> lead(Communicator comm, LocalLoss loss, double[] start) {
+  private Optional<Optimizer.Solution> lead(
+      Communicator comm, LocalLoss loss, double[] start, int threads) {
     int length = start.length;
     double[] point = new double[length];
     double[] gradient = new double[length];
@@ -146,6 +148,7 @@ public final class Minimizer implements Serializable {
               objective,
               start,
               l1,
+              threads,
               new Progress("minimize", optimizer.maxIterations(), LOG::info, System::nanoTime));
         });
   }

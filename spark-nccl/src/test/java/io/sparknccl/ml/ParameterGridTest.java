@@ -39,7 +39,7 @@ class ParameterGridTest {
               new Case(
                   classes > 0,
                   classes,
-                  Data.Storage.values()[cases.size() % 3],
+                  List.of(Data.Storage.values()).get(cases.size() % 3),
                   Map.of(
                       parameter,
                       value,

@@ -1,5 +1,6 @@
 package io.sparknccl.testing;
 
+import io.sparknccl.internal.stage.SharedGroups;
 import io.sparknccl.spark.SparkCollectives;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -90,6 +91,7 @@ public final class Sessions {
   public static synchronized void closeGroups() {
     GROUPS.values().forEach(SparkCollectives::close);
     GROUPS.clear();
+    SharedGroups.closeIdle();
   }
 
   /** Returns a group built under some settings. The caller closes it. */

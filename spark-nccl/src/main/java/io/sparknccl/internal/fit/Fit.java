@@ -9,6 +9,7 @@ import io.sparknccl.internal.stage.Group;
 import io.sparknccl.internal.stage.InputRows;
 import io.sparknccl.internal.stage.ScalaBridge;
 import io.sparknccl.internal.stage.Settings;
+import io.sparknccl.internal.stage.SharedGroups;
 import io.sparknccl.internal.train.Trainer;
 import java.util.List;
 import java.util.Map;
@@ -32,13 +33,15 @@ public record Fit<T extends Trainer>(
   /** Checks the parameters against the data, on the driver, and chooses the trainer. */
   public interface Planner<T extends Trainer> {
     /**
+     * Returns the trainer.
+     *
      * @param classes one more than the largest class label
      */
     T plan(int features, int classes);
   }
 
   /**
-   * Runs a fit in a group of its own.
+   * Runs a fit.
    *
    * @param overrides of the session's settings
    */
@@ -61,18 +64,16 @@ public record Fit<T extends Trainer>(
           planned.set(Map.entry(features, trainer));
           return trainer;
         };
-    try (Group group = new Group(spark, settings)) {
-      List<byte[]> blocks =
-          group.fetch(
-              () -> pack(input, columns),
-              new FitProgram(name, columns, settings.trainingBytes(), recording));
-      Map.Entry<Integer, T> plan = requireNonNull(planned.get());
-      return new Fit<>(
-          plan.getValue(),
-          plan.getKey(),
-          blocks.stream().map(DoubleBlocks::decode).toList(),
-          group.lastMetrics().orElseThrow());
-    }
+    FitProgram program = new FitProgram(name, columns, settings.trainingBytes(), recording);
+    Group.Fetched result =
+        SharedGroups.use(
+            spark, settings, group -> group.fetch(() -> pack(input, columns), program));
+    Map.Entry<Integer, T> plan = requireNonNull(planned.get());
+    return new Fit<>(
+        plan.getValue(),
+        plan.getKey(),
+        result.blocks().stream().map(DoubleBlocks::decode).toList(),
+        result.metrics());
   }
 
   private static RDD<SampleBlock> pack(Dataset<Row> input, TrainingColumns columns) {

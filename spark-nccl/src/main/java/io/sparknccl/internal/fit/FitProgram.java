@@ -129,7 +129,7 @@ final class FitProgram implements Program<SampleBlock> {
         samples.load(rank.pieces());
         rank.meter().add(Phase.UPLOAD, start, gpu ? share.bytes() : 0);
         return trainer
-            .train(new Training(name, comm, samples, rank.meter(), rank.log()))
+            .train(new Training(name, comm, samples, rank.threads(), rank.meter(), rank.log()))
             .orElse(List.of())
             .stream()
             .map(DoubleBlocks::encode)

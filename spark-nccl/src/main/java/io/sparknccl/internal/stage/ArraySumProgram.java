@@ -41,6 +41,7 @@ public final class ArraySumProgram implements Program<double[]> {
             .fetch(
                 () -> ScalaBridge.mapPartitions(input, double[].class, sum),
                 new ArraySumProgram(length))
+            .blocks()
             .get(0));
   }
 

@@ -42,14 +42,10 @@ final class BarrierJob {
     this.round = round;
   }
 
-  /**
-   * Stores the ranks' results.
-   *
-   * @param driverBytes the size up to which rank 0 also sends its result to the driver
-   */
-  Outcome run(
+  /** Stores the ranks' results, and returns what their tasks report of them. */
+  List<byte[]> run(
       RDD<byte[]> ranks,
-      long driverBytes,
+      ScalaBridge.PartitionFunction<byte[], byte[]> report,
       @Nullable ResourceProfile profile,
       Map<String, String> properties)
       throws AttemptFailure {
@@ -60,12 +56,12 @@ final class BarrierJob {
     JavaFutureAction<List<byte[]>> job = null;
     boolean succeeded = false;
     try {
-      job = Jobs.store(ranks, Outcome.report(driverBytes), profile, marked);
+      job = Jobs.store(ranks, report, profile, marked);
       while (jobError == null && round.failure().isEmpty()) {
         Optional<List<byte[]>> results = poll(job, POLL_MILLIS);
         if (results.isPresent()) {
           succeeded = true;
-          return Outcome.read(ranks, results.get());
+          return results.get();
         }
       }
       throw explain(job);

@@ -62,6 +62,9 @@ public final class Group implements AutoCloseable {
 
   private volatile @Nullable CallMetrics lastMetrics;
 
+  /** Rank 0's blocks, and the call's metrics. */
+  public record Fetched(List<byte[]> blocks, CallMetrics metrics) {}
+
   public Group(SparkSession spark, Settings settings) {
     this.spark = spark;
     this.context = spark.sparkContext();
@@ -105,10 +108,6 @@ public final class Group implements AutoCloseable {
     return invitation.ranks();
   }
 
-  public Settings settings() {
-    return settings;
-  }
-
   public String backend() {
     return backend.name();
   }
@@ -141,10 +140,10 @@ public final class Group implements AutoCloseable {
    *
    * @param pieces the packed input, asked for again for each attempt
    */
-  public <T> List<byte[]> fetch(Supplier<RDD<T>> pieces, Program<T> program) {
+  public <T> Fetched fetch(Supplier<RDD<T>> pieces, Program<T> program) {
     Outcome outcome = run(pieces, program, Long.MAX_VALUE);
     Jobs.free(outcome.stored());
-    return outcome.onDriver();
+    return new Fetched(outcome.onDriver(), outcome.metrics());
   }
 
   /** The metrics of the latest call that succeeded. */
@@ -255,11 +254,14 @@ public final class Group implements AutoCloseable {
     results.setName("spark-nccl " + program.name() + " result");
     warm = List.of();
     try {
+      List<byte[]> reports =
+          new BarrierJob(server, round)
+              .run(results, Outcome.report(driverBytes), profile, properties);
+      List<Long> bytes = shares.stream().map(packed::bytes).toList();
       Outcome outcome =
-          new BarrierJob(server, round).run(results, driverBytes, profile, properties);
+          Outcome.read(results, reports, places -> readings.metrics(program.name(), places, bytes));
       warm = outcome.places();
-      lastMetrics =
-          readings.metrics(program.name(), warm, shares.stream().map(packed::bytes).toList());
+      lastMetrics = outcome.metrics();
       return outcome;
     } finally {
       id.filter(unused -> !round.builtCommunicator()).ifPresent(UniqueIds::giveBack);

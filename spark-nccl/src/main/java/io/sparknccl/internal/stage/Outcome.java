@@ -1,8 +1,10 @@
 package io.sparknccl.internal.stage;
 
+import io.sparknccl.CallMetrics;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
+import java.util.function.Function;
 import org.apache.spark.TaskContext;
 import org.apache.spark.rdd.RDD;
 
@@ -13,7 +15,7 @@ import org.apache.spark.rdd.RDD;
  * @param places where each rank ran
  * @param onDriver rank 0's blocks if they were small enough to send, and otherwise none
  */
-record Outcome(RDD<byte[]> stored, List<Place> places, List<byte[]> onDriver) {
+record Outcome(RDD<byte[]> stored, List<Place> places, List<byte[]> onDriver, CallMetrics metrics) {
   /** Makes a rank's task result: a manifest of the blocks that it sends, and then those blocks. */
   static ScalaBridge.PartitionFunction<byte[], byte[]> report(long driverBytes) {
     return blocks -> {
@@ -33,7 +35,8 @@ record Outcome(RDD<byte[]> stored, List<Place> places, List<byte[]> onDriver) {
   }
 
   /** Reads all ranks' task results. */
-  static Outcome read(RDD<byte[]> stored, List<byte[]> results) {
+  static Outcome read(
+      RDD<byte[]> stored, List<byte[]> results, Function<List<Place>, CallMetrics> metrics) {
     List<Place> places = new ArrayList<>();
     List<byte[]> onDriver = new ArrayList<>();
     for (Iterator<byte[]> next = results.iterator(); next.hasNext(); ) {
@@ -41,6 +44,6 @@ record Outcome(RDD<byte[]> stored, List<Place> places, List<byte[]> onDriver) {
       places.add(manifest.place());
       manifest.labels().forEach(label -> onDriver.add(next.next()));
     }
-    return new Outcome(stored, places, onDriver);
+    return new Outcome(stored, places, onDriver, metrics.apply(places));
   }
 }

@@ -63,6 +63,19 @@ public record Settings(
             source.number("spark.nccl.tcp.streams", 1, TcpOptions.DEFAULT.streams())));
   }
 
+  Settings withRanks(int count) {
+    return new Settings(
+        count,
+        backend,
+        timeout,
+        retries,
+        threads,
+        driverMakesId,
+        driverResultBytes,
+        trainingBytes,
+        tcp);
+  }
+
   private record Source(Function<String, @Nullable String> lookup) {
     Optional<String> text(String key) {
       return Optional.ofNullable(lookup.apply(key)).map(String::strip);

@@ -57,11 +57,7 @@ public record LinearTrainer(
           ScaledObjective objective = new ScaledObjective(ranks, moments, scaled, frame);
           double[] l1 = scaled.l1(moments.sampleDeviations(), 1, features);
           Optimizer.Solution solution =
-              optimizer.minimize(
-                  objective,
-                  new double[features],
-                  l1,
-                  training.progress(optimizer.maxIterations()));
+              training.minimize(optimizer, objective, new double[features], l1);
           return List.of(
               objective.coefficients(solution.point()), solution.history(), new double[1]);
         });

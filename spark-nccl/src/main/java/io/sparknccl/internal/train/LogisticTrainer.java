@@ -44,9 +44,7 @@ public record LogisticTrainer(
           double[] start =
               start(Arrays.copyOf(histogram, present[present.length - 1] + 1), samples.features());
           double[] l1 = penalty.l1(moments.sampleDeviations(), outputs(), start.length);
-          Optimizer.Solution solution =
-              optimizer.minimize(
-                  objective, start, l1, training.progress(optimizer.maxIterations()));
+          Optimizer.Solution solution = training.minimize(optimizer, objective, start, l1);
           return List.of(identify(objective.coefficients(solution.point())), solution.history());
         });
   }

@@ -86,9 +86,7 @@ final class NormalEquations {
           }
           return value;
         };
-    Optimizer.Solution solution =
-        optimizer.minimize(
-            objective, new double[size], l1, training.progress(optimizer.maxIterations()));
+    Optimizer.Solution solution = training.minimize(optimizer, objective, new double[size], l1);
     return List.of(coefficients(solution.point()), solution.history(), new double[1]);
   }
 

@@ -2,10 +2,12 @@ package io.sparknccl.internal.train;
 
 import breeze.linalg.DenseVector;
 import breeze.linalg.DenseVector$mcD$sp;
+import breeze.math.MutableFiniteCoordinateField;
 import breeze.optimize.DiffFunction;
 import breeze.optimize.FirstOrderMinimizer;
 import breeze.optimize.LBFGS;
 import breeze.optimize.OWLQN;
+import io.sparknccl.internal.reduce.RangeSplitter;
 import io.sparknccl.rendezvous.Words;
 import java.io.Serializable;
 import java.lang.invoke.LambdaConversionException;
@@ -31,29 +33,47 @@ public record Optimizer(int maxIterations, double tolerance) implements Serializ
   }
 
   /**
+   * Where a run ended.
+   *
    * @param history the objective with its penalty, at the start and after each iteration
    */
   @SuppressWarnings("ArrayRecordComponent") // Solutions are never compared.
   public record Solution(double[] point, double[] history) {}
 
   /**
+   * Runs until it converges or has made its iterations.
+   *
    * @param l1 each coordinate's L1 penalty, or null for none
    * @param listener hears each value of the history
    */
   public Solution minimize(
-      Objective objective, double[] start, double @Nullable [] l1, DoubleConsumer listener) {
+      Objective objective,
+      double[] start,
+      double @Nullable [] l1,
+      int threads,
+      DoubleConsumer listener) {
+    try (RangeSplitter splitter = new RangeSplitter(threads)) {
+      return minimize(objective, start, l1, ParallelSpace.on(splitter), listener);
+    }
+  }
+
+  private Solution minimize(
+      Objective objective,
+      double[] start,
+      double @Nullable [] l1,
+      MutableFiniteCoordinateField<DenseVector<Object>, Object, Object> space,
+      DoubleConsumer listener) {
     LBFGS<DenseVector<Object>> method =
         l1 == null
-            ? new LBFGS<>(maxIterations, CORRECTIONS, tolerance, DenseVector.space_Double())
-            : new OWLQN<>(
-                maxIterations, CORRECTIONS, new Lookup(l1), tolerance, DenseVector.space_Double());
+            ? new LBFGS<>(maxIterations, CORRECTIONS, tolerance, space)
+            : new OWLQN<>(maxIterations, CORRECTIONS, new Lookup(l1), tolerance, space);
     DoubleStream.Builder history = DoubleStream.builder();
     double[] point = start;
     scala.collection.Iterator<?> states =
         method.iterations(Adapter.of(objective), new DenseVector$mcD$sp(start.clone()));
     while (states.hasNext()) {
       FirstOrderMinimizer.State<?, ?, ?> state = (FirstOrderMinimizer.State<?, ?, ?>) states.next();
-      point = values((DenseVector<?>) state.x());
+      point = ParallelSpace.values(state.x());
       if (!Double.isFinite(state.adjustedValue())) {
         throw new ArithmeticException(
             "Cannot minimise: the objective is "
@@ -66,11 +86,6 @@ public record Optimizer(int maxIterations, double tolerance) implements Serializ
       listener.accept(state.adjustedValue());
     }
     return new Solution(point, history.build().toArray());
-  }
-
-  /** Breeze makes its vectors whole, with no offset or stride. */
-  private static double[] values(DenseVector<?> vector) {
-    return (double[]) vector.data();
   }
 
   private static final class Lookup extends AbstractFunction1<Object, Object> {
@@ -130,7 +145,7 @@ public record Optimizer(int maxIterations, double tolerance) implements Serializ
 
     @SuppressWarnings("UnusedMethod") // The lambda calls it.
     private Tuple2<Double, DenseVector<Object>> calculate(Object vector) {
-      double[] at = values((DenseVector<?>) vector);
+      double[] at = ParallelSpace.values(vector);
       if (result == null || !Arrays.equals(point, at)) {
         point = at;
         double[] gradient = new double[point.length];

@@ -9,6 +9,7 @@ import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One rank's view of a fit.
@@ -16,7 +17,12 @@ import java.util.function.Supplier;
  * @param log takes lines for the driver's log
  */
 public record Training(
-    String name, Communicator comm, Samples samples, Meter meter, Consumer<String> log) {
+    String name,
+    Communicator comm,
+    Samples samples,
+    int threads,
+    Meter meter,
+    Consumer<String> log) {
   /** Runs an algorithm on rank 0 whose questions are coefficients, as {@link Lockstep#run} does. */
   <T> Optional<T> lead(Loss loss, int outputs, Function<Lockstep, T> algorithm) {
     return Lockstep.run(
@@ -39,6 +45,11 @@ public record Training(
     double[] sums = pass.get();
     meter.add(Phase.COMPUTE, start, 0);
     return sums;
+  }
+
+  Optimizer.Solution minimize(
+      Optimizer optimizer, Optimizer.Objective objective, double[] start, double @Nullable [] l1) {
+    return optimizer.minimize(objective, start, l1, threads, progress(optimizer.maxIterations()));
   }
 
   Progress progress(int maxIterations) {
