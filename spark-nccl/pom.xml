@@ -67,7 +67,7 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
           <argLine>-Xmx3g -XX:MaxDirectMemorySize=5g -XX:TieredStopAtLevel=1 "@${project.basedir}/src/test/jvm.options"</argLine>
-          <excludedGroups>gpu</excludedGroups>
+          <excludedGroups>gpu,soak</excludedGroups>
           <environmentVariables>
             <SPARK_HOME>${project.build.directory}/spark-home</SPARK_HOME>
             <SPARK_SCALA_VERSION>2.12</SPARK_SCALA_VERSION>

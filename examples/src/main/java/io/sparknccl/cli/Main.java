@@ -8,7 +8,13 @@ import picocli.CommandLine.ScopeType;
 @Command(
     name = "spark-nccl",
     description = "Collectives across GPUs in Apache Spark.",
-    subcommands = {DemoCommand.class, ReduceCommand.class, TrainCommand.class, BenchCommand.class})
+    subcommands = {
+      DemoCommand.class,
+      ReduceCommand.class,
+      TrainCommand.class,
+      BenchCommand.class,
+      DoctorCommand.class
+    })
 public final class Main {
   @CommandLine.Option(
       names = {"-h", "--help"},

@@ -21,7 +21,7 @@ sealed interface Message {
   /** Driver: every rank's offer, in rank order. */
   record Offers(List<ByteBuffer> all) implements Message {}
 
-  /** Rank: I am alive, and have made these calls since I last said so. */
+  /** Rank: I am alive, and have made these calls since I last said so. Driver: I am alive. */
   record Heartbeat(List<Call> calls) implements Message {}
 
   /** Rank: log this. */

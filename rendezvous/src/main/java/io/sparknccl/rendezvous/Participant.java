@@ -7,11 +7,14 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Consumer;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** What the driver knows of one rank in one round. Guarded by the round's lock. */
 final class Participant {
+  private static final int SHOWN_CALLS = 3;
+
   final Member member;
   final Consumer<Message> outbox;
   Message.@Nullable Ready ready;
@@ -22,6 +25,8 @@ final class Participant {
   boolean connected = true;
 
   private final Map<Scope, Deque<Call>> histories = new HashMap<>();
+
+  private final Deque<Call> latest = new ArrayDeque<>();
 
   Participant(Member member, Consumer<Message> outbox) {
     this.member = member;
@@ -34,6 +39,17 @@ final class Participant {
     if (history.size() > 2 * CallLog.HISTORY) {
       history.removeFirst();
     }
+    latest.addLast(call);
+    if (latest.size() > SHOWN_CALLS) {
+      latest.removeFirst();
+    }
+  }
+
+  /** The latest few calls, the newest last. */
+  String lastCalls() {
+    return latest.stream()
+        .map(call -> call.scope().name(call.number()) + ", " + call.description())
+        .collect(Collectors.joining("; "));
   }
 
   /** Whether this rank must make the calls of a scope. A split opens its scope with a call. */

@@ -29,6 +29,7 @@ public final class RendezvousClient implements AutoCloseable {
   private static final int CALLS_PER_FRAME = 1000;
   private static final long POLL_MILLIS = 20;
   private static final Duration VERDICT_PATIENCE = Duration.ofSeconds(2);
+  private static final Duration DRIVER_PATIENCE = Duration.ofSeconds(3);
 
   private final InetSocketAddress driver;
   private final Selector selector;
@@ -38,6 +39,7 @@ public final class RendezvousClient implements AutoCloseable {
 
   private volatile @Nullable Failure ending;
   private volatile boolean closed;
+  private volatile long lastHeard;
   private @Nullable CallLog calls;
   private Duration timeout = Duration.ZERO;
   private BooleanSupplier killed = () -> false;
@@ -71,6 +73,7 @@ public final class RendezvousClient implements AutoCloseable {
     this.timeout = timeout;
     this.calls = calls;
     this.killed = killed;
+    this.lastHeard = System.nanoTime();
     link.send(new Message.Arrive(round, member));
   }
 
@@ -194,6 +197,7 @@ public final class RendezvousClient implements AutoCloseable {
         if (link.isProven() && System.nanoTime() - nextHeartbeat >= 0) {
           nextHeartbeat = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(HEARTBEAT_MILLIS);
           heartbeat();
+          checkDriver();
         }
       }
     } catch (IOException | RuntimeException | Error e) {
@@ -204,7 +208,19 @@ public final class RendezvousClient implements AutoCloseable {
     }
   }
 
+  /** A driver whose host has gone closes no connection, and ranks would work on for nobody. */
+  private synchronized void checkDriver() throws IOException {
+    Duration limit = timeout.plus(DRIVER_PATIENCE);
+    if (calls != null && System.nanoTime() - lastHeard > limit.toNanos()) {
+      throw new IOException("it has been silent for " + Words.time(limit));
+    }
+  }
+
   private void receive(Message message) {
+    lastHeard = System.nanoTime();
+    if (message instanceof Message.Heartbeat) {
+      return;
+    }
     if (message instanceof Message.Failed failed) {
       // The latest calls let the driver explain a mismatch even while this rank is busy.
       heartbeat();

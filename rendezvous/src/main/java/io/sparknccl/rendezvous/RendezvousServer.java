@@ -29,6 +29,7 @@ public final class RendezvousServer implements AutoCloseable {
   private static final long TICK_MILLIS = 50;
   private static final int MAX_UNPROVEN = 4096;
   private static final Duration CLOSE_PATIENCE = Duration.ofSeconds(5);
+  private static final Duration HEARTBEAT = Duration.ofSeconds(1);
 
   private final Secret secret;
   private final ServerSocketChannel listener;
@@ -39,11 +40,17 @@ public final class RendezvousServer implements AutoCloseable {
   private final Thread thread;
   private volatile @Nullable Round current;
   private volatile boolean closed;
+  private long lastHeartbeat = System.nanoTime();
 
   /** Starts listening; port 0 picks a free one. */
   public RendezvousServer(InetSocketAddress address, Secret secret) throws IOException {
+    this(Sockets.listen(address), secret);
+  }
+
+  /** Takes over a listener from {@link Sockets#listen}. */
+  public RendezvousServer(ServerSocketChannel listener, Secret secret) throws IOException {
     this.secret = secret;
-    this.listener = Sockets.listen(address);
+    this.listener = listener;
     try {
       this.selector = Selector.open();
       listener.register(selector, SelectionKey.OP_ACCEPT);
@@ -69,7 +76,7 @@ public final class RendezvousServer implements AutoCloseable {
 
   /**
    * Tells every connected rank to release its communicator, and waits up to {@code patience} for
-   * them to do so.
+   * them to do so. It does not wait for ranks that have fallen silent.
    *
    * @return the ranks that have not
    */
@@ -78,7 +85,8 @@ public final class RendezvousServer implements AutoCloseable {
     long deadline = System.nanoTime() + patience.toNanos();
     // An interrupted caller is cleaning up too, and needs the slots free as much as any.
     boolean interrupted = Thread.interrupted();
-    while (waitingFor.stream().anyMatch(connections::contains) && System.nanoTime() < deadline) {
+    while (waitingFor.stream().anyMatch(c -> connections.contains(c) && !c.isSilent())
+        && System.nanoTime() < deadline) {
       LockSupport.parkNanos(1_000_000);
       interrupted |= Thread.interrupted();
     }
@@ -150,6 +158,13 @@ public final class RendezvousServer implements AutoCloseable {
         .filter(connection -> now - connection.accepted > Handshake.PATIENCE.toNanos())
         .toList()
         .forEach(this::drop);
+    if (now - lastHeartbeat > HEARTBEAT.toNanos()) {
+      lastHeartbeat = now;
+      // A stopped rank reads nothing, so what is sent to it would pile up.
+      connections.stream()
+          .filter(Connection::isWorking)
+          .forEach(c -> c.link.send(new Message.Heartbeat(List.of())));
+    }
     Round round = current;
     if (round != null) {
       round.checkDeadlines();
@@ -226,6 +241,17 @@ public final class RendezvousServer implements AutoCloseable {
 
     Connection(Link link) {
       this.link = link;
+    }
+
+    boolean isSilent() {
+      Round own = round;
+      Participant rank = participant;
+      return own != null && rank != null && own.isSilent(rank);
+    }
+
+    boolean isWorking() {
+      Round own = round;
+      return own != null && participant != null && !own.isCommitted() && !isSilent();
     }
   }
 }

@@ -16,6 +16,7 @@ import java.util.TreeMap;
 import java.util.function.Consumer;
 import java.util.function.LongSupplier;
 import java.util.function.Predicate;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -28,6 +29,8 @@ public final class Round {
   static final Duration LOADING_ALLOWANCE = Duration.ofMinutes(2);
 
   private static final Duration SUSPICIOUS_SILENCE = Duration.ofSeconds(2);
+
+  private static final int LISTED_PARTIES = 16;
 
   /** Where the ranks that are ahead wait for the others. */
   private enum Gate {
@@ -106,6 +109,36 @@ public final class Round {
       return Optional.of(audit.explain());
     }
     return Optional.ofNullable(failure);
+  }
+
+  /** Says what each rank last called, as far as the driver has heard, or nothing if none called. */
+  public synchronized Optional<String> lastCalls() {
+    Map<String, List<Member>> parties = new LinkedHashMap<>();
+    ranks
+        .values()
+        .forEach(
+            rank ->
+                parties
+                    .computeIfAbsent(rank.lastCalls(), key -> new ArrayList<>())
+                    .add(rank.member));
+    if (parties.keySet().stream().allMatch(String::isEmpty)) {
+      return Optional.empty();
+    }
+    return Optional.of(
+        parties.entrySet().stream()
+            .limit(LISTED_PARTIES)
+            .map(
+                party ->
+                    "  "
+                        + Words.ranks(party.getValue())
+                        + ": "
+                        + (party.getKey().isEmpty() ? "none" : party.getKey()))
+            .collect(Collectors.joining("\n", "Last calls:\n", "")));
+  }
+
+  /** Whether a rank that should be sending heartbeats has not for a while. */
+  synchronized boolean isSilent(Participant rank) {
+    return !committed && nanoClock.getAsLong() - rank.lastHeard > SUSPICIOUS_SILENCE.toNanos();
   }
 
   /** Fails the round, unless it has already failed or committed, and tells every rank. */

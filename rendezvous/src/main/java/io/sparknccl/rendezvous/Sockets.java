@@ -2,6 +2,7 @@ package io.sparknccl.rendezvous;
 
 import java.io.Closeable;
 import java.io.IOException;
+import java.net.BindException;
 import java.net.InetSocketAddress;
 import java.net.StandardSocketOptions;
 import java.net.UnknownHostException;
@@ -16,6 +17,9 @@ public final class Sockets {
 
   /** Opens a non-blocking listener. */
   public static ServerSocketChannel listen(InetSocketAddress address) throws IOException {
+    if (address.isUnresolved()) {
+      throw new UnknownHostException("unknown host " + address.getHostString());
+    }
     ServerSocketChannel listener = ServerSocketChannel.open();
     try {
       listener.bind(address, BACKLOG).configureBlocking(false);
@@ -23,6 +27,24 @@ public final class Sockets {
     } catch (IOException | RuntimeException e) {
       closeQuietly(listener);
       throw e;
+    }
+  }
+
+  /**
+   * As {@link #listen(InetSocketAddress)}, trying that many later ports if a fixed one is taken.
+   */
+  public static ServerSocketChannel listen(InetSocketAddress first, int retries)
+      throws IOException {
+    int last = first.getPort() == 0 ? 0 : (int) Math.min(65535, (long) first.getPort() + retries);
+    for (int port = first.getPort(); ; port++) {
+      try {
+        return listen(
+            port == first.getPort() ? first : new InetSocketAddress(first.getAddress(), port));
+      } catch (BindException e) {
+        if (port >= last) {
+          throw e;
+        }
+      }
     }
   }
 

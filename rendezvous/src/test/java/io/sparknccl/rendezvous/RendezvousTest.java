@@ -8,6 +8,7 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.Socket;
 import java.nio.ByteBuffer;
+import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
 import java.time.Duration;
 import java.util.List;
@@ -17,6 +18,7 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BooleanSupplier;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
@@ -102,6 +104,101 @@ class RendezvousTest {
       channel.write(ByteBuffer.allocate(4).putInt(0, Integer.MAX_VALUE));
       assertThat(channel.read(ByteBuffer.allocate(1))).isEqualTo(-1);
     }
+  }
+
+  @Test
+  void aSilentStrangerIsDroppedWhileTheGroupCarriesOn() throws Exception {
+    try (Socket stranger = new Socket(LOOPBACK, server.port())) {
+      assertThat(play(open(1), 0)).containsExactly((byte) 0);
+      assertThat(stranger.getInputStream().readAllBytes()).as("only the challenge").hasSize(16);
+    }
+  }
+
+  @Test
+  void aRankOfAnEarlierAttemptIsTurnedAway() {
+    Round stale = open(1);
+    Round round = open(1);
+    assertThatThrownBy(() -> arrive(secret, stale, 0, () -> false).ready(0, Map.of()))
+        .hasMessageContaining("does not expect rank 0");
+    assertThat(play(round, 0)).containsExactly((byte) 0);
+  }
+
+  @Test
+  void aDriverThatFallsSilentEndsTheRank() throws Exception {
+    try (ServerSocketChannel frozen =
+            ServerSocketChannel.open().bind(new InetSocketAddress(LOOPBACK, 0));
+        RendezvousClient client =
+            new RendezvousClient((InetSocketAddress) frozen.getLocalAddress(), secret, () -> {});
+        SocketChannel channel = frozen.accept()) {
+      Handshake handshake = Handshake.accepting(secret);
+      while (!handshake.advance(channel)) {
+        Thread.onSpinWait();
+      }
+      client.arrive(1, new Member(0, "e", "h"), Duration.ofMillis(100), new CallLog(), () -> false);
+      assertThatThrownBy(() -> client.ready(0, Map.of()))
+          .hasMessageContaining("silent for 3100 ms");
+    }
+  }
+
+  @Test
+  void notesReachTheDriver() {
+    Round round = open(1);
+    List<String> notes = new CopyOnWriteArrayList<>();
+    round.onNote(notes::add);
+    RendezvousClient client = arrive(secret, round, 0, () -> false);
+    client.note("halfway");
+    client.ready(0, Map.of());
+    assertThat(notes).containsExactly("halfway");
+  }
+
+  @Test
+  void aTakenPortGivesWayToALaterOneIfThatIsAllowed() throws IOException {
+    InetSocketAddress taken = new InetSocketAddress(LOOPBACK, server.port());
+    assertThatThrownBy(() -> Sockets.listen(taken, 0)).isInstanceOf(java.net.BindException.class);
+    try (ServerSocketChannel later = Sockets.listen(taken, 16)) {
+      assertThat(later.socket().getLocalPort()).isBetween(server.port() + 1, server.port() + 16);
+    }
+  }
+
+  /** It prints what the manual quotes. Each rank's offer is as long as a TCP rank's address. */
+  @Test
+  void aThousandRanksJoinAndCommit() throws Exception {
+    int size = 1000;
+    java.lang.management.ThreadMXBean clock =
+        java.lang.management.ManagementFactory.getThreadMXBean();
+    Round round = open(size);
+    AtomicLong joined = new AtomicLong();
+    long start = System.nanoTime();
+    List<Future<Integer>> ranks =
+        IntStream.range(0, size)
+            .mapToObj(
+                rank ->
+                    threads.submit(
+                        () -> {
+                          RendezvousClient client = arrive(secret, round, rank, () -> false);
+                          client.ready(0, Map.of());
+                          joined.accumulateAndGet(System.nanoTime() - start, Math::max);
+                          int last =
+                              client
+                                  .exchange(ByteBuffer.allocate(80).putInt(rank).array())
+                                  .get(size - 1)
+                                  .getInt(0);
+                          client.finish();
+                          return last;
+                        }))
+            .toList();
+    for (Future<Integer> rank : ranks) {
+      assertThat(rank.get()).isEqualTo(size - 1);
+    }
+    assertThat(round.isCommitted()).isTrue();
+    long cpu =
+        Thread.getAllStackTraces().keySet().stream()
+            .filter(thread -> thread.getName().equals("spark-nccl-rendezvous"))
+            .mapToLong(thread -> clock.getThreadCpuTime(thread.getId()))
+            .sum();
+    System.out.printf(
+        "%d ranks joined in %d ms and committed in %d ms; the driver spent %d us of CPU on each%n",
+        size, joined.get() / 1_000_000, (System.nanoTime() - start) / 1_000_000, cpu / 1000 / size);
   }
 
   @Test

@@ -9,6 +9,7 @@ import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.stage.AllGatherProgram;
 import io.sparknccl.internal.stage.AllReduceProgram;
 import io.sparknccl.internal.stage.ArraySumProgram;
+import io.sparknccl.internal.stage.Doctor;
 import io.sparknccl.internal.stage.Group;
 import io.sparknccl.internal.stage.MapRanksProgram;
 import io.sparknccl.internal.stage.Results;
@@ -185,9 +186,23 @@ public final class SparkCollectives implements AutoCloseable {
 
     /** Chooses the back end and, unless the ranks are given, waits for the executors. */
     public SparkCollectives build() {
-      Settings settings =
-          Settings.read(key -> options.getOrDefault(key, spark.conf().get(key, (String) null)));
-      return new SparkCollectives(new Group(spark, settings));
+      return new SparkCollectives(new Group(spark, settings()));
+    }
+
+    /**
+     * Examines the cluster for a group with these options, and runs a timed all-reduce. What would
+     * make {@link #build} or a call fail is a row of the report, and not an exception.
+     *
+     * <p>The columns are strings: {@code place}, {@code check}, {@code status} ({@code ok}, {@code
+     * warning} or {@code error}), {@code detail}, and {@code conf}, which is null or the settings
+     * that would mend it, as {@code --conf} options.
+     */
+    public Dataset<Row> doctor() {
+      return Doctor.examine(spark, settings());
+    }
+
+    private Settings settings() {
+      return Settings.read(key -> options.getOrDefault(key, spark.conf().get(key, (String) null)));
     }
 
     private Builder set(String key, String value) {

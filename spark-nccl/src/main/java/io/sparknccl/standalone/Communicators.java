@@ -6,6 +6,7 @@ import io.sparknccl.internal.nccl.GpuStack;
 import io.sparknccl.internal.tcp.TcpBackend;
 import io.sparknccl.internal.tcp.TcpOptions;
 import java.net.InetAddress;
+import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.Collections;
@@ -110,7 +111,7 @@ public final class Communicators {
   }
 
   private Backend tcpAt(InetAddress address) {
-    return new TcpBackend(address, address.getHostAddress(), tcp);
+    return new TcpBackend(new InetSocketAddress(address, 0), 0, address.getHostAddress(), tcp);
   }
 
   private static void checkRank(int rank, int size) {

@@ -24,7 +24,7 @@ final class Membership {
     } catch (FailureException e) {
       throw new CollectiveException(e.getMessage(), e);
     }
-    this.turn = seat.arrive(contact.round(), member, timeout, () -> false);
+    this.turn = seat.arrive(contact.round(), member, timeout, false, () -> false);
   }
 
   /**

@@ -4,7 +4,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.sparknccl.Batch;
-import io.sparknccl.Communicator;
 import io.sparknccl.ReduceOp;
 import io.sparknccl.spark.RankContext;
 import io.sparknccl.spark.SparkCollectives;
@@ -20,6 +19,7 @@ import java.util.List;
 import java.util.concurrent.Future;
 import java.util.stream.Collectors;
 import java.util.stream.LongStream;
+import org.apache.spark.BarrierTaskContext;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaRDD;
@@ -31,18 +31,14 @@ import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.types.StructType;
-import org.junit.jupiter.api.MethodOrderer;
-import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.TestMethodOrder;
 import org.junit.jupiter.api.condition.DisabledIfSystemProperty;
 import org.junit.jupiter.api.io.TempDir;
 
-/** What only real executor processes can show. Tests that end an executor come last. */
+/** What only real executor processes can show. */
 @Contract
 @Tag("executors")
-@TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class ExecutorsTest {
   private static final StructType TEXT = new StructType().add("text", "string");
 
@@ -90,6 +86,17 @@ class ExecutorsTest {
       }
       checkAllCalls(group, spark.range(0, 1000, 1, 7).toDF());
       assertThat(onRanks(group, rank -> SparkEnv.get().executorId())).doesNotContain(preferred);
+      Ranks.run(
+          group,
+          comm -> {
+            long[] fromLast = {comm.rank()};
+            comm.broadcast(comm.wrap(fromLast), comm.size() - 1);
+            assertThat(fromLast).containsExactly(comm.size() - 1);
+            assertThat(comm.allGather(new long[] {BarrierTaskContext.get().partitionId()}))
+                .isSorted()
+                .startsWith(0)
+                .doesNotHaveDuplicates();
+          });
     } finally {
       stop.createNewFile();
     }
@@ -143,33 +150,6 @@ class ExecutorsTest {
       assertThatThrownBy(() -> Ranks.run(group, comm -> {}))
           .hasMessageFindingMatch("Cannot (load NCCL|find a GPU)|are both on GPU");
     }
-  }
-
-  @Test
-  @Order(Integer.MAX_VALUE)
-  void aLostExecutorMeansAFreshStartAndLosesOnlyItsResults(@TempDir Path folder) {
-    SparkCollectives group = Sessions.group(spark, Sessions.EXECUTORS);
-    Dataset<Row> earlier = group.allGather(spark.range(3).toDF());
-    File once = folder.resolve("once").toFile();
-    StructType schema = new StructType().add("rows", "long");
-    Dataset<Row> shuffled =
-        spark.range(0, 1000, 1, 6).repartition(5, org.apache.spark.sql.functions.rand()).toDF();
-    Dataset<Row> counts =
-        group.mapRanks(
-            shuffled,
-            schema,
-            rank -> {
-              Communicator comm = rank.communicator();
-              comm.barrier();
-              if (comm.rank() == 1 && once.createNewFile()) {
-                Runtime.getRuntime().halt(1);
-              }
-              long[] rows = comm.allReduce(new long[] {rank.partition().rowCount()}, ReduceOp.SUM);
-              return Batch.fromRows(schema, List.of(RowFactory.create(rows[0])));
-            });
-    assertThat(once).exists();
-    assertThat(Rows.of(counts)).isEqualTo(Collections.nCopies(Sessions.EXECUTORS, "(1000)"));
-    assertThatThrownBy(earlier::count).hasMessageContaining("its executor was lost");
   }
 
   private static void checkAllCalls(SparkCollectives group, Dataset<Row> ids) {

@@ -40,9 +40,14 @@ public final class Sessions {
 
   /** Executor processes of two cores, each with one GPU address, real or not. */
   public static SparkSession cluster() {
+    return cluster(EXECUTORS, Map.of());
+  }
+
+  /** As {@link #cluster()}, with other settings. */
+  public static SparkSession cluster(int executors, Map<String, String> more) {
     Map<String, String> cluster = new HashMap<>();
     cluster.put(
-        "spark.master", "local-cluster[%d,2,%d]".formatted(EXECUTORS, ON_GPU ? 4096 : 1024));
+        "spark.master", "local-cluster[%d,2,%d]".formatted(executors, ON_GPU ? 4096 : 1024));
     cluster.put("spark.executor.cores", "2");
     cluster.put("spark.executor.memory", ON_GPU ? "4g" : "1g");
     cluster.put("spark.executor.extraClassPath", System.getProperty("java.class.path"));
@@ -52,6 +57,7 @@ public final class Sessions {
     for (String role : List.of("worker", "executor", "task")) {
       cluster.put("spark." + role + ".resource.gpu.amount", "1");
     }
+    cluster.putAll(more);
     return with(cluster);
   }
 

@@ -27,6 +27,9 @@ public interface Backend {
   /** What the driver checks before any rank connects. */
   Map<String, String> facts();
 
+  /** What to look at when ranks cannot reach each other. */
+  String connectionAdvice();
+
   Memory allocate(long bytes);
 
   /** Whether this back end's transports can move that memory. */

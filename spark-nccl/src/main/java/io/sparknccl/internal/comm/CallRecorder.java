@@ -4,6 +4,7 @@ import io.sparknccl.rendezvous.CallLog;
 import io.sparknccl.rendezvous.Scope;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.OptionalLong;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
@@ -56,9 +57,11 @@ final class CallRecorder {
   Launch record(List<CallPlan> plans) {
     List<Step> steps = copiesToSelf(plans);
     Supplier<String> description = null;
+    OptionalLong last = OptionalLong.empty();
     for (CallPlan plan : plans) {
       CallSignature collective = plan.collective();
       long hash = collective == null ? 0 : collectives.record(collective);
+      last = collective == null ? last : OptionalLong.of(hash);
       if (collective != null && description == null) {
         description = describe(collectives, collective);
       }
@@ -73,9 +76,8 @@ final class CallRecorder {
         }
       }
     }
-    // NCCL drops empty steps on its own rank only. The log has them, so ranks still must agree.
-    steps.removeIf(step -> step.bytes() == 0);
-    return new Launch(steps, description == null ? () -> "a local copy" : description);
+
+    return new Launch(steps, description == null ? () -> "a local copy" : description, last);
   }
 
   private CallLog.Track track(Step transfer) {

@@ -19,6 +19,7 @@ import org.jspecify.annotations.Nullable;
 public final class Health implements Watch {
   private final Member member;
   private final Duration timeout;
+  private final boolean strict;
   private final Watch outside;
   private final UnaryOperator<Failure> reporter;
   private final Meter meter = new Meter();
@@ -26,18 +27,29 @@ public final class Health implements Watch {
   private volatile @Nullable Failure verdict;
 
   /**
+   * @param strict whether ranks compare their calls before each launch
    * @param outside throws when the round has ended elsewhere
    * @param reporter tells the driver, and returns the round's first failure
    */
-  public Health(Member member, Duration timeout, Watch outside, UnaryOperator<Failure> reporter) {
+  public Health(
+      Member member,
+      Duration timeout,
+      boolean strict,
+      Watch outside,
+      UnaryOperator<Failure> reporter) {
     this.member = member;
     this.timeout = timeout;
+    this.strict = strict;
     this.outside = outside;
     this.reporter = reporter;
   }
 
   public Member member() {
     return member;
+  }
+
+  boolean isStrict() {
+    return strict;
   }
 
   public Meter meter() {
@@ -59,11 +71,15 @@ public final class Health implements Watch {
 
   /** As {@link #check}, and also fails once something begun at that time has taken too long. */
   void check(long startNanos, Supplier<String> what) {
+    check(startNanos, what, () -> "");
+  }
+
+  private void check(long startNanos, Supplier<String> what, Supplier<String> advice) {
     check();
     if (System.nanoTime() - startNanos > timeout.toNanos()) {
       String message =
           "Cannot finish %s: %s waited %s.".formatted(what.get(), member, Words.time(timeout));
-      throw fail(new FailureException(Kind.TIMEOUT, message));
+      throw fail(new FailureException(Kind.TIMEOUT, (message + " " + advice.get()).strip()));
     }
   }
 
@@ -71,6 +87,12 @@ public final class Health implements Watch {
   public Watch deadline(String what) {
     long start = System.nanoTime();
     return () -> check(start, () -> what);
+  }
+
+  /** As {@link #deadline(String)}, with advice to follow the message of a timeout. */
+  Watch deadline(String what, Supplier<String> advice) {
+    long start = System.nanoTime();
+    return () -> check(start, () -> what, advice);
   }
 
   /** Records that an activity threw, and returns the rank's first failure. */

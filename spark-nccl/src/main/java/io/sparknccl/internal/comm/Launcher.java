@@ -192,6 +192,12 @@ final class Launcher {
     }
     Runnable work =
         () -> {
+          if (health.isStrict()) {
+            Rehearsal.run(launch, steps -> staging.launch(steps, this::transport));
+          }
+          // NCCL drops empty steps on its own rank only. The log has them, so ranks still must
+          // agree.
+          launch.steps().removeIf(step -> step.bytes() == 0);
           if (!launch.steps().isEmpty()) {
             staging.launch(launch.steps(), this::transport);
           }

@@ -48,8 +48,9 @@ public final class Seat {
   }
 
   /** Enters a round. The turn must end in {@link Turn#finish} or {@link Turn#fail}. */
-  public Turn arrive(long round, Member member, Duration timeout, BooleanSupplier killed) {
-    Turn turn = new Turn(round, new Health(member, timeout, client::check, client::fail));
+  public Turn arrive(
+      long round, Member member, Duration timeout, boolean strict, BooleanSupplier killed) {
+    Turn turn = new Turn(round, new Health(member, timeout, strict, client::check, client::fail));
     client.arrive(round, member, timeout, turn.log, killed);
     return turn;
   }
@@ -107,7 +108,11 @@ public final class Seat {
         int rank = health.member().rank();
         Backend.Connector connector =
             known != null ? known : backend.prepare(rank, size, roundSecret, client::exchange);
-        engine = Engine.connect(backend, connector, health.deadline("connecting the ranks"));
+        engine =
+            Engine.connect(
+                backend,
+                connector,
+                health.deadline("connecting the ranks", backend::connectionAdvice));
         communicatorId = agreed;
       }
       communicator =

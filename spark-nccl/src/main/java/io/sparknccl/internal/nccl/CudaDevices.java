@@ -1,8 +1,11 @@
 package io.sparknccl.internal.nccl;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import io.sparknccl.CollectiveException;
 import java.nio.ByteBuffer;
 import java.util.List;
+import java.util.Set;
 import java.util.UUID;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
@@ -13,6 +16,10 @@ import org.jspecify.annotations.Nullable;
 
 /** The GPUs of this process, and CUDA's errors. */
 public final class CudaDevices {
+  /** The errors that stay with a process: from an illegal address to a failed launch. */
+  private static final Set<Integer> FATAL =
+      Set.of(214, 700, 702, 710, 714, 715, 716, 717, 718, 719);
+
   private static @Nullable List<String> uuids;
 
   private CudaDevices() {}
@@ -42,6 +49,24 @@ public final class CudaDevices {
           cudart.cuPointerGetAttribute(type, cudart.CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address);
       return result == cudart.CUDA_SUCCESS && type.get() == cudart.CU_MEMORYTYPE_DEVICE;
     }
+  }
+
+  /** Returns the GPU's product name. */
+  static String name(int device) {
+    byte[] name = new byte[256];
+    check("read a GPU's name", cudart.cuDeviceGetName(name, name.length, device));
+    return new String(name, UTF_8).trim();
+  }
+
+  /** Returns the CUDA versions of the driver and of the runtime. */
+  static String versions() {
+    int[] driver = new int[1];
+    int[] runtime = new int[1];
+    check("read CUDA's version", cudart.cudaDriverGetVersion(driver));
+    check("read CUDA's version", cudart.cudaRuntimeGetVersion(runtime));
+    return "runtime %d.%d, driver for %d.%d"
+        .formatted(
+            runtime[0] / 1000, runtime[0] % 1000 / 10, driver[0] / 1000, driver[0] % 1000 / 10);
   }
 
   /** The compute capability, such as 90. */
@@ -104,7 +129,13 @@ public final class CudaDevices {
       // Clears the error, or NCCL's next check of it would fail.
       cudart.cudaGetLastError();
       String reason = cudart.cudaGetErrorString(result).getString();
-      throw new CollectiveException("Cannot " + action + ": CUDA says \"" + reason + "\".");
+      throw new CollectiveException(
+          "Cannot "
+              + action
+              + ": CUDA says \""
+              + reason
+              + "\"."
+              + (FATAL.contains(result) ? " " + Advice.FATAL : ""));
     }
   }
 

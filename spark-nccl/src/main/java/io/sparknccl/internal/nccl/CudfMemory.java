@@ -58,9 +58,13 @@ public final class CudfMemory {
       return DeviceMemoryBuffer.allocate(Math.max(1, bytes));
     } catch (OutOfMemoryError e) {
       // Spark ends an executor that lets this error through, even as a cause.
+      long pool = Rmm.getPoolSize();
       throw new CollectiveException(
-          "Cannot allocate %d bytes on the GPU, which has %d free. Use more ranks or less data. (%s)"
-              .formatted(bytes, Cuda.memGetInfo().free, e.getMessage()));
+          pool > 0
+              ? "Cannot allocate %d bytes on the GPU: another plugin's RMM pool of %d bytes has %d free. Enlarge it (spark.rapids.memory.gpu.allocFraction), unpersist what it holds, or use more ranks. (%s)"
+                  .formatted(bytes, pool, available(), e.getMessage())
+              : "Cannot allocate %d bytes on the GPU, which has %d free. Use more ranks or less data. (%s)"
+                  .formatted(bytes, Cuda.memGetInfo().free, e.getMessage()));
     }
   }
 

@@ -13,16 +13,15 @@ import java.util.Optional;
 public final class GpuRoster implements RosterCheck {
   static final String GPU = "gpu";
   static final String VERSION = "nccl";
+  static final String CUDF = "cudf";
   static final String HOST_ID = "hostId";
   static final String SHARES_GPU = "sharesGpu";
 
   @Override
   public Optional<String> objection(Map<Member, Map<String, String>> roster) {
-    Map<String, Member> versions = new LinkedHashMap<>();
     Map<String, Member> gpus = new HashMap<>();
     for (Map.Entry<Member, Map<String, String>> rank : roster.entrySet()) {
       Map<String, String> facts = rank.getValue();
-      versions.putIfAbsent(facts.get(VERSION), rank.getKey());
       // NCCL takes processes with different NCCL_HOSTID values for different machines.
       Member other = gpus.putIfAbsent(facts.get(GPU) + " " + facts.get(HOST_ID), rank.getKey());
       if (other != null && !Boolean.parseBoolean(facts.get(SHARES_GPU))) {
@@ -31,12 +30,19 @@ public final class GpuRoster implements RosterCheck {
                 .formatted(other, rank.getKey(), facts.get(GPU)));
       }
     }
-    if (versions.size() > 1) {
-      List<String> each =
-          versions.entrySet().stream().map(v -> v.getValue() + " has " + v.getKey()).toList();
-      return Optional.of(
-          "Cannot start: all ranks need one NCCL version, but " + Words.list(each) + ".");
-    }
-    return Optional.empty();
+    return mixed(roster, VERSION, "NCCL").or(() -> mixed(roster, CUDF, "cuDF"));
+  }
+
+  private static Optional<String> mixed(
+      Map<Member, Map<String, String>> roster, String fact, String library) {
+    Map<String, Member> versions = new LinkedHashMap<>();
+    roster.forEach((rank, facts) -> versions.putIfAbsent(facts.getOrDefault(fact, "none"), rank));
+    List<String> each =
+        versions.entrySet().stream().map(v -> v.getValue() + " has " + v.getKey()).toList();
+    return each.size() < 2
+        ? Optional.empty()
+        : Optional.of(
+            "Cannot start: all ranks need one %s version, but %s. Install the same one on every host."
+                .formatted(library, Words.list(each)));
   }
 }

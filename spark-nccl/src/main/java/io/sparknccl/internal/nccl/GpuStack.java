@@ -69,11 +69,11 @@ public final class GpuStack {
    * @param local whether this is the driver, in local mode
    */
   public static NcclBackend withCudf(List<String> assigned, boolean local) {
-    loadNccl();
     if (!hasCudf()) {
       throw new CollectiveException(
           "Cannot load cuDF: add ai.rapids:cudf with the classifier cuda13 to --jars.");
     }
+    loadNccl();
     String visible = System.getenv("CUDA_VISIBLE_DEVICES");
     int device = DeviceChoice.choose(assigned, CudaDevices.uuids(), visible, local);
     CudfMemory.bind(device);

@@ -58,6 +58,15 @@ final class Kernels {
         List.of(device, file, options), key -> new Kernels(device, file, options));
   }
 
+  /** Throws unless NVRTC can be loaded. */
+  static void checkCompiler() {
+    checkNvrtc(
+        "anything",
+        CudaDevices.load(
+            "NVRTC", "libnvrtc.so.13", () -> nvrtc.nvrtcVersion(new int[1], new int[1])),
+        "");
+  }
+
   /** Launches at least that many threads. Each argument is an address or a whole number. */
   void launch(String name, long threads, long... arguments) {
     if (threads > 0) {

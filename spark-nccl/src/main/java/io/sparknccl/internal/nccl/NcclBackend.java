@@ -4,6 +4,7 @@ import io.sparknccl.Communicator;
 import io.sparknccl.internal.comm.Backend;
 import io.sparknccl.internal.comm.CheckedCommunicator;
 import io.sparknccl.internal.comm.Memory;
+import io.sparknccl.internal.comm.Versions;
 import io.sparknccl.rendezvous.Secret;
 import java.nio.ByteBuffer;
 import java.util.Map;
@@ -53,10 +54,21 @@ public final class NcclBackend implements Backend {
         version >= FIRST_VERSION_SHARING_GPUS
             && "1".equals(System.getenv("NCCL_MULTI_RANK_GPU_ENABLE"));
     return Map.of(
-        GpuRoster.GPU, CudaDevices.uuids().get(device),
-        GpuRoster.VERSION, GpuStack.ncclVersion(),
-        GpuRoster.HOST_ID, System.getenv().getOrDefault("NCCL_HOSTID", ""),
-        GpuRoster.SHARES_GPU, Boolean.toString(sharesGpu));
+        GpuRoster.GPU,
+        CudaDevices.uuids().get(device),
+        GpuRoster.VERSION,
+        GpuStack.ncclVersion(),
+        GpuRoster.CUDF,
+        Versions.CUDF,
+        GpuRoster.HOST_ID,
+        System.getenv().getOrDefault("NCCL_HOSTID", ""),
+        GpuRoster.SHARES_GPU,
+        Boolean.toString(sharesGpu));
+  }
+
+  @Override
+  public String connectionAdvice() {
+    return Advice.forNetwork();
   }
 
   @Override

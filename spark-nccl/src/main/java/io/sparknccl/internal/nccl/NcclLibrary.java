@@ -77,9 +77,10 @@ final class NcclLibrary {
     }
     BytePointer last = nccl.ncclGetLastError(comm);
     String detail = last == null || last.getString().isBlank() ? "" : " (" + last.getString() + ")";
-    String message = call + ": " + nccl.ncclGetErrorString(result).getString() + detail;
+    String reason = call + ": " + nccl.ncclGetErrorString(result).getString() + detail;
     // Which of the two a lost peer causes depends on when it was lost.
     boolean remote = result == nccl.ncclRemoteError || result == nccl.ncclSystemError;
+    String message = (reason + ". " + Advice.forNccl(reason, remote)).strip();
     throw new FailureException(remote ? Failure.Kind.CONNECTION : Failure.Kind.RANK, message);
   }
 

@@ -101,28 +101,70 @@ final class BarrierJob {
     List<Member> running = stopRanks();
     Optional<Failure> verdict = round.failure();
     Kind kind = verdict.map(Failure::kind).orElse(Kind.CANCELLED);
-    // In these cases Spark is about to know more: the exception itself, or why tasks were killed.
-    if (jobError == null && (kind == Kind.RANK || kind == Kind.CANCELLED)) {
-      poll(job, running.isEmpty() ? GRACE.toMillis() : POLL_MILLIS);
+    if (jobError == null) {
+      // In these cases Spark is about to know more: the exception itself, or why tasks were killed.
+      boolean soon = running.isEmpty() && (kind == Kind.RANK || kind == Kind.CANCELLED);
+      poll(job, soon ? GRACE.toMillis() : POLL_MILLIS);
     }
     job.cancel(true);
     if (jobError != null) {
       failures.awaitEvents();
     }
-
-    String message = verdict.map(Failure::message).orElse("");
-    Throwable cause = verdict.flatMap(failure -> failures.exceptionOf(failure.rank())).orElse(null);
-    if (kind == Kind.CANCELLED && jobError != null) {
-      message = "Cannot finish: " + jobError.getMessage();
-      cause = jobError;
-    }
-    if (!running.isEmpty()) {
-      message += " Still running, and holding a slot: " + Words.list(running) + ".";
-    }
+    boolean cancelled = jobError != null && Jobs.isCancellation(jobError);
+    CollectiveException report =
+        jobError != null && (kind == Kind.CANCELLED || cancelled)
+            ? fromSpark(jobError, running)
+            : report(
+                verdict.map(Failure::message).orElse(""),
+                verdict.flatMap(failure -> failures.exceptionOf(failure.rank())).orElse(null),
+                kind,
+                running);
     boolean retriable =
         kind == Kind.LOST
             || kind == Kind.CONNECTION
-            || (kind == Kind.CANCELLED && failures.executorLost());
-    return new AttemptFailure(new CollectiveException(message, cause), retriable);
+            || (kind == Kind.CANCELLED && failures.lost().isPresent());
+    return new AttemptFailure(report, retriable && !cancelled);
+  }
+
+  /**
+   * Explains a failure that no rank reported: it came before the rank arrived or after it finished.
+   */
+  private CollectiveException fromSpark(Throwable error, List<Member> running) {
+    Optional<Member> thrower = failures.firstToThrow();
+    if (!Jobs.isCancellation(error) && failures.lost().isPresent()) {
+      return report(
+          "Cannot finish: " + failures.lost().get() + " was lost.", error, Kind.LOST, running);
+    }
+    if (!Jobs.isCancellation(error) && thrower.isPresent()) {
+      Throwable cause = failures.exceptionOf(thrower.get().rank()).orElse(error);
+      return report(
+          "Cannot finish the call: " + thrower.get() + " failed: " + cause,
+          cause,
+          Kind.RANK,
+          running);
+    }
+    return report("Cannot finish: " + error.getMessage(), error, Kind.CANCELLED, running);
+  }
+
+  private CollectiveException report(
+      String message, @Nullable Throwable cause, Kind kind, List<Member> running) {
+    StringBuilder text = new StringBuilder(message);
+    List<Member> arrived = round.members();
+    List<Member> absent =
+        failures.launched().stream()
+            .filter(task -> arrived.stream().noneMatch(rank -> rank.rank() == task.rank()))
+            .toList();
+    if (kind == Kind.TIMEOUT && !absent.isEmpty()) {
+      text.append(" Spark launched ")
+          .append(Words.list(absent))
+          .append(", but nothing came from there.");
+    }
+    if (!running.isEmpty()) {
+      text.append(" Still running, and holding a slot: ").append(Words.list(running)).append('.');
+    }
+    if (kind != Kind.REFUSED) {
+      round.lastCalls().ifPresent(calls -> text.append('\n').append(calls));
+    }
+    return new CollectiveException(text.toString(), cause);
   }
 }

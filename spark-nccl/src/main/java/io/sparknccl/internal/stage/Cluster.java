@@ -5,6 +5,8 @@ import io.sparknccl.rendezvous.Words;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.OptionalInt;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
@@ -21,6 +23,11 @@ import org.slf4j.LoggerFactory;
 final class Cluster {
   private static final Logger LOG = LoggerFactory.getLogger(Cluster.class);
   private static final Pattern LOCAL_CLUSTER = Pattern.compile("local-cluster\\[\\s*(\\d+)\\s*,.*");
+  private static final List<String> ENCRYPTION =
+      List.of(
+          "spark.network.crypto.enabled",
+          "spark.authenticate.enableSaslEncryption",
+          "spark.ssl.rpc.enabled");
   private static final long POLL_NANOS = 50_000_000;
 
   /** How long a default rank count waits for more executors, where their number is known. */
@@ -35,11 +42,40 @@ final class Cluster {
   Cluster(SparkContext context) {
     this.context = context;
     this.conf = context.getConf();
+  }
+
+  /** Why ranks cannot run here, and the setting that would let them. */
+  record Obstacle(String problem, String setting) {}
+
+  List<Obstacle> obstacles(Settings settings) {
+    List<Obstacle> all = new ArrayList<>();
     if (!isLocal() && conf.getBoolean("spark.dynamicAllocation.enabled", false)) {
-      throw new CollectiveException(
-          "Cannot run ranks with dynamic allocation, which Spark's barrier mode does not support."
-              + " Set spark.dynamicAllocation.enabled=false.");
+      all.add(
+          new Obstacle(
+              "Cannot run ranks with dynamic allocation, which Spark's barrier mode does not support.",
+              "spark.dynamicAllocation.enabled=false"));
     }
+    ENCRYPTION.stream()
+        .filter(key -> conf.getBoolean(key, false) && !settings.network().allowUnencrypted())
+        .findFirst()
+        .ifPresent(
+            key ->
+                all.add(
+                    new Obstacle(
+                        "Cannot honour "
+                            + key
+                            + ": collectives cross the network unencrypted, and you must accept that first.",
+                        Settings.ALLOW_UNENCRYPTED + "=true")));
+    return all;
+  }
+
+  /** Throws the first obstacle. */
+  Cluster checked(Settings settings) {
+    List<Obstacle> all = obstacles(settings);
+    if (!all.isEmpty()) {
+      throw new CollectiveException(all.get(0).problem() + " Set " + all.get(0).setting() + ".");
+    }
+    return this;
   }
 
   boolean isLocal() {
@@ -51,10 +87,10 @@ final class Cluster {
   }
 
   /** The address that the rendezvous binds to. In local mode no other machine needs to reach it. */
-  InetSocketAddress bindAddress() {
+  InetSocketAddress bindAddress(int port) {
     return isLocal()
-        ? new InetSocketAddress(InetAddress.getLoopbackAddress(), 0)
-        : new InetSocketAddress(conf.get("spark.driver.bindAddress", driverHost()), 0);
+        ? new InetSocketAddress(InetAddress.getLoopbackAddress(), port)
+        : new InetSocketAddress(conf.get("spark.driver.bindAddress", driverHost()), port);
   }
 
   /** The name by which tasks reach that address. */
@@ -73,7 +109,13 @@ final class Cluster {
   }
 
   int executors() {
-    return isLocal() ? 1 : ScalaBridge.callForSeq(context, "getExecutorIds", String.class).size();
+    return executorIds().size();
+  }
+
+  List<String> executorIds() {
+    return isLocal()
+        ? List.of("driver")
+        : ScalaBridge.callForSeq(context, "getExecutorIds", String.class);
   }
 
   /** Returns the number of executors, once they seem to have registered. */
@@ -108,14 +150,12 @@ final class Cluster {
    * @param profile of the rank tasks; null for the default
    */
   int awaitSlots(int ranks, @Nullable ResourceProfile profile, boolean gpu, Duration timeout) {
-    ResourceProfile actual =
-        profile == null ? context.resourceProfileManager().defaultResourceProfile() : profile;
+
     long start = System.nanoTime();
     boolean announced = false;
     while (true) {
       int executors = executors();
-      int slots =
-          Math.min(context.maxNumConcurrentTasks(actual), gpu ? executors : Integer.MAX_VALUE);
+      int slots = slots(profile, gpu);
       if (slots >= ranks) {
         return Math.max(1, slots / Math.max(1, executors));
       }
@@ -144,6 +184,29 @@ final class Cluster {
       }
       pause();
     }
+  }
+
+  /** Returns where the executors are. One that has just registered takes a moment to say. */
+  List<Place> awaitPlaces(Duration timeout) {
+    long start = System.nanoTime();
+    while (true) {
+      List<String> ids = executorIds();
+      List<Place> places = new ArrayList<>();
+      ScalaBridge.toJava(context.env().blockManager().master().getMemoryStatus().keysIterator())
+          .forEachRemaining(id -> places.add(new Place(id.executorId(), id.host())));
+      places.removeIf(place -> !ids.contains(place.executor()));
+      if (places.size() == ids.size() || System.nanoTime() - start > timeout.toNanos()) {
+        return places;
+      }
+      pause();
+    }
+  }
+
+  /** How many ranks can run at once, busy slots included. */
+  int slots(@Nullable ResourceProfile profile, boolean gpu) {
+    ResourceProfile actual =
+        profile == null ? context.resourceProfileManager().defaultResourceProfile() : profile;
+    return Math.min(context.maxNumConcurrentTasks(actual), gpu ? executors() : Integer.MAX_VALUE);
   }
 
   private String remedy(int ranks, int slots, boolean gpu) {

@@ -2,13 +2,16 @@ package io.sparknccl.internal.stage;
 
 import io.sparknccl.CallMetrics;
 import io.sparknccl.CollectiveException;
+import io.sparknccl.internal.comm.Versions;
 import io.sparknccl.internal.nccl.GpuRoster;
 import io.sparknccl.rendezvous.RendezvousServer;
 import io.sparknccl.rendezvous.RosterCheck;
 import io.sparknccl.rendezvous.Round;
 import io.sparknccl.rendezvous.Secret;
+import io.sparknccl.rendezvous.Sockets;
 import io.sparknccl.rendezvous.Words;
 import java.io.IOException;
+import java.net.InetSocketAddress;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
@@ -69,17 +72,24 @@ public final class Group implements AutoCloseable {
     this.spark = spark;
     this.context = spark.sparkContext();
     this.settings = settings;
-    this.cluster = new Cluster(context);
+    this.cluster = new Cluster(context).checked(settings);
     this.shared = ContextState.of(context);
     this.backend = BackendChoice.make(settings, cluster);
     int ranks =
         settings.ranks() > 0 ? settings.ranks() : cluster.awaitExecutors(settings.timeout());
     Secret secret = Secret.random();
+    InetSocketAddress address = cluster.bindAddress(settings.network().driverPort());
     try {
-      this.server = new RendezvousServer(cluster.bindAddress(), secret);
+      this.server =
+          new RendezvousServer(Sockets.listen(address, settings.network().portRetries()), secret);
     } catch (IOException e) {
       throw new CollectiveException(
-          "Cannot listen on " + cluster.bindAddress() + ": " + e.getMessage(), e);
+          "Cannot listen on "
+              + address
+              + ": "
+              + e.getMessage()
+              + ". See spark.nccl.port and spark.driver.bindAddress.",
+          e);
     }
     int localCores =
         cluster.isLocal()
@@ -89,6 +99,7 @@ public final class Group implements AutoCloseable {
     this.invitation =
         new Invitation(
             UUID.randomUUID(),
+            Versions.LIBRARY,
             cluster.reachableHost(),
             server.port(),
             secret,
@@ -210,7 +221,7 @@ public final class Group implements AutoCloseable {
     if (!backend.isNccl() && program.wantsCores()) {
       profile = shared.profiles().forSharingCores(ranks(), cluster.executors());
     }
-    try (Pack<T> pack = new Pack<>(input.get(), program, shared.profiles())) {
+    try (Pack<T> pack = new Pack<>(input, program, shared.profiles(), cluster)) {
       PackedInput<T> packed = pack.run();
       int perExecutor = cluster.awaitSlots(ranks(), profile, backend.isNccl(), settings.timeout());
       Assignment assignment =
@@ -253,16 +264,24 @@ public final class Group implements AutoCloseable {
             new RankTask<>(invitation, round.id(), packed, shares, body, readings));
     results.setName("spark-nccl " + program.name() + " result");
     warm = List.of();
+    Checkpoint checkpoint = driverBytes == Long.MAX_VALUE ? null : Checkpoint.create(results);
     try {
       List<byte[]> reports =
           new BarrierJob(server, round)
-              .run(results, Outcome.report(driverBytes), profile, properties);
+              .run(results, Outcome.report(driverBytes, checkpoint), profile, properties);
       List<Long> bytes = shares.stream().map(packed::bytes).toList();
       Outcome outcome =
-          Outcome.read(results, reports, places -> readings.metrics(program.name(), places, bytes));
+          Outcome.read(
+              results,
+              checkpoint,
+              reports,
+              places -> readings.metrics(program.name(), places, bytes));
       warm = outcome.places();
       lastMetrics = outcome.metrics();
       return outcome;
+    } catch (AttemptFailure | RuntimeException e) {
+      Optional.ofNullable(checkpoint).ifPresent(Checkpoint::delete);
+      throw e;
     } finally {
       id.filter(unused -> !round.builtCommunicator()).ifPresent(UniqueIds::giveBack);
     }

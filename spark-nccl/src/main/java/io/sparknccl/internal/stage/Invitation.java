@@ -8,10 +8,12 @@ import java.util.UUID;
  * What a rank task needs to join a group. It travels in the task's closure, because listeners and
  * event logs can see local properties and this holds the secret.
  *
+ * @param version of the driver's copy of this library
  * @param localCores the cores of a local master, or 0 on a cluster
  */
 record Invitation(
     UUID group,
+    String version,
     String host,
     int port,
     Secret secret,

@@ -4,6 +4,7 @@ import io.sparknccl.CollectiveException;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.regex.Pattern;
 import org.apache.spark.SparkContext;
 import org.apache.spark.api.java.JavaFutureAction;
 import org.apache.spark.rdd.RDD;
@@ -14,6 +15,8 @@ import org.jspecify.annotations.Nullable;
 /** Starts the jobs that store an RDD on the executors. */
 final class Jobs {
   static final String DESCRIPTION = "spark.job.description";
+
+  private static final Pattern CANCELLED = Pattern.compile("(\\[\\w+\\] )?Job \\d+ cancelled");
 
   private Jobs() {}
 
@@ -48,6 +51,11 @@ final class Jobs {
   static String describe(SparkContext context, String what) {
     String own = context.getLocalProperty(DESCRIPTION);
     return (own == null ? "" : own + ": ") + "spark-nccl " + what;
+  }
+
+  /** Whether a job ended because someone cancelled it. Spark says so only in words. */
+  static boolean isCancellation(Throwable jobError) {
+    return CANCELLED.matcher(String.valueOf(jobError.getMessage())).lookingAt();
   }
 
   static void free(RDD<?> rdd) {

@@ -9,13 +9,19 @@ import java.io.Serializable;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.List;
+import org.apache.spark.TaskContext;
 
 /**
  * What a task tells the driver about the partition that it stored.
  *
  * @param labels for each stored piece, a few numbers, of which the first is its size in bytes
  */
-record Manifest(Place place, List<long[]> labels) implements Serializable {
+record Manifest(Place place, int stageAttempt, List<long[]> labels) implements Serializable {
+  /** Call it on a task's thread. */
+  static Manifest here(List<long[]> labels) {
+    return new Manifest(Place.here(), TaskContext.get().stageAttemptNumber(), labels);
+  }
+
   long bytes() {
     return labels.stream().mapToLong(label -> label[0]).sum();
   }
@@ -26,6 +32,7 @@ record Manifest(Place place, List<long[]> labels) implements Serializable {
     DataOutputStream out = new DataOutputStream(bytes);
     out.writeUTF(place.executor());
     out.writeUTF(place.host());
+    out.writeInt(stageAttempt);
     out.writeInt(labels.size());
     for (long[] label : labels) {
       out.writeInt(label.length);
@@ -39,6 +46,7 @@ record Manifest(Place place, List<long[]> labels) implements Serializable {
   static Manifest decode(byte[] bytes) {
     try (DataInputStream in = new DataInputStream(new ByteArrayInputStream(bytes))) {
       Place place = new Place(in.readUTF(), in.readUTF());
+      int stageAttempt = in.readInt();
       List<long[]> labels = new ArrayList<>();
       for (int left = in.readInt(); left > 0; left--) {
         long[] label = new long[in.readInt()];
@@ -47,7 +55,7 @@ record Manifest(Place place, List<long[]> labels) implements Serializable {
         }
         labels.add(label);
       }
-      return new Manifest(place, labels);
+      return new Manifest(place, stageAttempt, labels);
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }

@@ -7,17 +7,25 @@ import java.util.List;
 import java.util.function.Function;
 import org.apache.spark.TaskContext;
 import org.apache.spark.rdd.RDD;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What a barrier stage has left behind.
  *
  * @param stored each rank's blocks
+ * @param checkpoint a copy of them, where Spark has a checkpoint directory
  * @param places where each rank ran
  * @param onDriver rank 0's blocks if they were small enough to send, and otherwise none
  */
-record Outcome(RDD<byte[]> stored, List<Place> places, List<byte[]> onDriver, CallMetrics metrics) {
+record Outcome(
+    RDD<byte[]> stored,
+    @Nullable Checkpoint checkpoint,
+    List<Place> places,
+    List<byte[]> onDriver,
+    CallMetrics metrics) {
   /** Makes a rank's task result: a manifest of the blocks that it sends, and then those blocks. */
-  static ScalaBridge.PartitionFunction<byte[], byte[]> report(long driverBytes) {
+  static ScalaBridge.PartitionFunction<byte[], byte[]> report(
+      long driverBytes, @Nullable Checkpoint checkpoint) {
     return blocks -> {
       List<byte[]> sent = new ArrayList<>();
       long room = TaskContext.getPartitionId() == 0 ? driverBytes : 0;
@@ -26,17 +34,23 @@ record Outcome(RDD<byte[]> stored, List<Place> places, List<byte[]> onDriver, Ca
         room -= sent.get(sent.size() - 1).length;
       }
       if (room <= 0) {
+        if (checkpoint != null) {
+          checkpoint.write(TaskContext.getPartitionId(), List.of(sent.iterator(), blocks));
+        }
         sent.clear();
       }
       List<long[]> labels = sent.stream().map(block -> new long[] {block.length}).toList();
-      sent.add(0, new Manifest(Place.here(), labels).encode());
+      sent.add(0, Manifest.here(labels).encode());
       return sent.iterator();
     };
   }
 
   /** Reads all ranks' task results. */
   static Outcome read(
-      RDD<byte[]> stored, List<byte[]> results, Function<List<Place>, CallMetrics> metrics) {
+      RDD<byte[]> stored,
+      @Nullable Checkpoint checkpoint,
+      List<byte[]> results,
+      Function<List<Place>, CallMetrics> metrics) {
     List<Place> places = new ArrayList<>();
     List<byte[]> onDriver = new ArrayList<>();
     for (Iterator<byte[]> next = results.iterator(); next.hasNext(); ) {
@@ -44,6 +58,6 @@ record Outcome(RDD<byte[]> stored, List<Place> places, List<byte[]> onDriver, Ca
       places.add(manifest.place());
       manifest.labels().forEach(label -> onDriver.add(next.next()));
     }
-    return new Outcome(stored, places, onDriver, metrics.apply(places));
+    return new Outcome(stored, checkpoint, places, onDriver, metrics.apply(places));
   }
 }

@@ -5,10 +5,12 @@ import io.sparknccl.Communicator;
 import io.sparknccl.Phase;
 import io.sparknccl.internal.comm.Backend;
 import io.sparknccl.internal.comm.Seat;
+import io.sparknccl.internal.comm.Versions;
 import io.sparknccl.internal.nccl.GpuStack;
 import io.sparknccl.internal.nccl.NcclBackend;
 import io.sparknccl.internal.tcp.TcpBackend;
 import io.sparknccl.rendezvous.Failure;
+import io.sparknccl.rendezvous.FailureException;
 import io.sparknccl.rendezvous.Member;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -46,7 +48,12 @@ record RankTask<T>(
     Member member = new Member(rank, place.executor(), place.host());
     Seat.Turn turn =
         Seats.occupy(invitation, rank)
-            .arrive(round, member, invitation.settings().timeout(), task::isInterrupted);
+            .arrive(
+                round,
+                member,
+                invitation.settings().timeout(),
+                invitation.settings().strict(),
+                task::isInterrupted);
     // A listener also hears of what fails while Spark is pulling the result.
     task.addTaskFailureListener(
         (context, error) -> {
@@ -66,10 +73,22 @@ record RankTask<T>(
 
   private Communicator join(Seat.Turn turn, BarrierTaskContext task, Place place)
       throws IOException {
+    if (Versions.differ(invitation.version(), Versions.LIBRARY)) {
+      throw new FailureException(
+          Failure.Kind.REFUSED,
+          "Cannot start: the driver has spark-nccl %s, but executor %s has %s. Remove the other copy from its class path."
+              .formatted(invitation.version(), place.executor(), Versions.LIBRARY));
+    }
     int size = invitation.ranks();
     if (!invitation.nccl()) {
       String host = isLocal() ? InetAddress.getLoopbackAddress().getHostAddress() : place.host();
-      Backend tcp = new TcpBackend(bindAddress(host), host, invitation.settings().tcp());
+      Settings.Network network = invitation.settings().network();
+      Backend tcp =
+          new TcpBackend(
+              new InetSocketAddress(bindAddress(host), network.rankPort()),
+              network.portRetries(),
+              host,
+              invitation.settings().tcp());
       return turn.join(size, tcp, Map.of(), null, () -> {});
     }
     ResourceInformation gpus = task.resourcesJMap().get("gpu");

@@ -17,11 +17,12 @@ import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.types.StructType;
+import org.jspecify.annotations.Nullable;
 
 /** Shows what the ranks produced as an ordinary DataFrame. */
 public final class Results {
-  /** The values are weak too: this map drops a dead entry only when it is next used. */
-  private static final Map<Dataset<?>, WeakReference<RDD<?>>> STORED =
+  /** A value holds its RDD weakly: this map drops a dead entry only when it is next used. */
+  private static final Map<Dataset<?>, Runnable> RELEASES =
       Collections.synchronizedMap(new WeakHashMap<>());
 
   private Results() {}
@@ -31,15 +32,16 @@ public final class Results {
    */
   static Dataset<Row> wrap(SparkSession spark, Outcome outcome, int partitions, StructType schema) {
     if (outcome.onDriver().isEmpty()) {
-      return onExecutors(spark, outcome.stored(), outcome.places().subList(0, partitions), schema);
+      return onExecutors(spark, outcome, partitions, schema);
     }
     Jobs.free(outcome.stored());
+    Optional.ofNullable(outcome.checkpoint()).ifPresent(Checkpoint::delete);
     Dataset<Row> result =
         local(
             spark,
             BlockReader.rows(Layout.of(schema), outcome.onDriver().iterator()).next(),
             schema);
-    STORED.put(result, new WeakReference<>(null));
+    RELEASES.put(result, () -> {});
     return result;
   }
 
@@ -62,10 +64,13 @@ public final class Results {
 
   @SuppressWarnings("unchecked")
   private static Dataset<Row> onExecutors(
-      SparkSession spark, RDD<byte[]> ranks, List<Place> homes, StructType schema) {
-    List<Optional<Place>> places = homes.stream().map(Optional::of).toList();
+      SparkSession spark, Outcome outcome, int partitions, StructType schema) {
+    RDD<byte[]> ranks = outcome.stored();
+    Checkpoint checkpoint = outcome.checkpoint();
+    List<Optional<Place>> places =
+        outcome.places().stream().limit(partitions).map(Optional::of).toList();
     SourceRdd.Reader<InternalRow> reader =
-        reader(new Stored<>(ranks.id(), byte[].class), Layout.of(schema));
+        reader(new Stored<>(ranks.id(), byte[].class), checkpoint, Layout.of(schema));
     RDD<InternalRow> rows =
         new SourceRdd<>(spark.sparkContext(), InternalRow.class, places, reader, ranks);
     // Spark 4 moved this method to a subclass.
@@ -73,30 +78,38 @@ public final class Results {
     Dataset<Row> result =
         (Dataset<Row>)
             ScalaBridge.call(spark, "internalCreateDataFrame", signature, rows, schema, false);
-    STORED.put(result, new WeakReference<>(ranks));
+    WeakReference<RDD<?>> stored = new WeakReference<>(ranks);
+    RELEASES.put(
+        result,
+        () -> {
+          Optional.ofNullable(stored.get()).ifPresent(Jobs::free);
+          Optional.ofNullable(checkpoint).ifPresent(Checkpoint::delete);
+        });
     return result;
   }
 
   /** Frees a result's blocks now, and not when the driver next collects its garbage. */
   public static void release(Dataset<?> result) {
-    WeakReference<RDD<?>> stored = STORED.get(result);
-    if (stored == null) {
+    Runnable release = RELEASES.get(result);
+    if (release == null) {
       throw new IllegalArgumentException(
           "Cannot release this DataFrame: pass the very one that a collective returned.");
     }
-    Optional.ofNullable(stored.get()).ifPresent(Jobs::free);
+    release.run();
   }
 
-  private static SourceRdd.Reader<InternalRow> reader(Stored<byte[]> stored, Layout layout) {
+  private static SourceRdd.Reader<InternalRow> reader(
+      Stored<byte[]> stored, @Nullable Checkpoint checkpoint, Layout layout) {
     return rank ->
         BlockReader.rows(
             layout,
             stored
                 .read(rank)
+                .or(() -> checkpoint == null ? Optional.empty() : checkpoint.read(rank))
                 .orElseThrow(
                     () ->
                         new CollectiveException(
-                            "Cannot read rank %d's part of a collective's result: it was released, or its executor was lost. Run the collective again."
+                            "Cannot read rank %d's part of a collective's result: it was released, or its executor was lost. Run the collective again; with a checkpoint directory set, its result survives a loss."
                                 .formatted(rank))));
   }
 }

@@ -31,14 +31,21 @@ public record Settings(
     boolean driverMakesId,
     long driverResultBytes,
     long trainingBytes,
+    boolean strict,
+    Network network,
     TcpOptions tcp)
     implements Serializable {
   public static final String RANKS = "spark.nccl.ranks";
   public static final String BACKEND = "spark.nccl.backend";
   public static final String TIMEOUT = "spark.nccl.timeout";
+  static final String ALLOW_UNENCRYPTED = "spark.nccl.allowUnencrypted";
   static final String AUTO = "auto";
 
   private static final Duration LONGEST_TIMEOUT = Duration.ofDays(365);
+
+  /** A port of 0 is any free one. */
+  public record Network(int driverPort, int rankPort, int portRetries, boolean allowUnencrypted)
+      implements Serializable {}
 
   /**
    * Reads the settings.
@@ -57,6 +64,12 @@ public record Settings(
         source.choice("spark.nccl.idSource", AUTO, "rank0").equals(AUTO),
         source.bytes("spark.nccl.driverResultSize", "16m"),
         source.bytes("spark.nccl.ml.memoryPerRank", "0"),
+        source.flag("spark.nccl.strict"),
+        new Network(
+            source.port("spark.nccl.port"),
+            source.port("spark.nccl.tcp.port"),
+            source.number("spark.port.maxRetries", 0, 16),
+            source.flag(ALLOW_UNENCRYPTED)),
         new TcpOptions(
             TcpOptions.Algorithm.valueOf(algorithm.toUpperCase(Locale.ROOT)),
             source.number("spark.nccl.tcp.treeArity", 1, TcpOptions.DEFAULT.treeArity()),
@@ -73,6 +86,8 @@ public record Settings(
         driverMakesId,
         driverResultBytes,
         trainingBytes,
+        strict,
+        network,
         tcp);
   }
 
@@ -97,6 +112,18 @@ public record Settings(
         throw invalid(key, "a whole number from " + least);
       }
       return text.map(Integer::parseInt).orElse(fallback);
+    }
+
+    boolean flag(String key) {
+      return choice(key, "false", "true").equals("true");
+    }
+
+    int port(String key) {
+      int port = number(key, 0, 0);
+      if (port > 65535) {
+        throw invalid(key, "a port from 1 to 65535, or 0 for any");
+      }
+      return port;
     }
 
     long bytes(String key, String fallback) {

@@ -71,7 +71,7 @@ public final class SharedGroups {
     if (settings.ranks() > 0) {
       return new Key(context, settings);
     }
-    Cluster cluster = new Cluster(context);
+    Cluster cluster = new Cluster(context).checked(settings);
     Key present = new Key(context, settings.withRanks(cluster.executors()));
     synchronized (OPEN) {
       if (OPEN.containsKey(present)) {

@@ -1,9 +1,12 @@
 package io.sparknccl.internal.stage;
 
+import io.sparknccl.rendezvous.Member;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import org.apache.spark.ExceptionFailure;
@@ -12,6 +15,9 @@ import org.apache.spark.scheduler.SparkListener;
 import org.apache.spark.scheduler.SparkListenerStageCompleted;
 import org.apache.spark.scheduler.SparkListenerStageSubmitted;
 import org.apache.spark.scheduler.SparkListenerTaskEnd;
+import org.apache.spark.scheduler.SparkListenerTaskStart;
+import org.apache.spark.scheduler.TaskInfo;
+import org.jspecify.annotations.Nullable;
 
 /** Hears why one barrier stage's tasks failed. The job's own exception has only text. */
 final class TaskFailures extends SparkListener {
@@ -22,9 +28,11 @@ final class TaskFailures extends SparkListener {
 
   private final String attempt;
   private final Map<Integer, Throwable> exceptions = new ConcurrentHashMap<>();
+  private final Map<Integer, Member> launched = new ConcurrentSkipListMap<>();
   private final CountDownLatch completed = new CountDownLatch(1);
   private volatile int stage = -1;
-  private volatile boolean executorLost;
+  private volatile @Nullable Member lost;
+  private volatile @Nullable Member firstToThrow;
 
   TaskFailures(String attempt) {
     this.attempt = attempt;
@@ -38,15 +46,23 @@ final class TaskFailures extends SparkListener {
   }
 
   @Override
+  public void onTaskStart(SparkListenerTaskStart event) {
+    if (event.stageId() == stage) {
+      launched.put(event.taskInfo().index(), member(event.taskInfo()));
+    }
+  }
+
+  @Override
   public void onTaskEnd(SparkListenerTaskEnd event) {
     if (event.stageId() != stage) {
       return;
     }
     if (event.reason() instanceof ExceptionFailure failure && failure.exception().isDefined()) {
       exceptions.put(event.taskInfo().index(), failure.exception().get());
+      firstToThrow = firstToThrow == null ? member(event.taskInfo()) : firstToThrow;
     }
     if (event.reason() instanceof ExecutorLostFailure) {
-      executorLost = true;
+      lost = member(event.taskInfo());
     }
   }
 
@@ -66,7 +82,20 @@ final class TaskFailures extends SparkListener {
     return Optional.ofNullable(exceptions.get(rank));
   }
 
-  boolean executorLost() {
-    return executorLost;
+  Optional<Member> lost() {
+    return Optional.ofNullable(lost);
+  }
+
+  Optional<Member> firstToThrow() {
+    return Optional.ofNullable(firstToThrow);
+  }
+
+  /** Where Spark started the tasks, in rank order. */
+  List<Member> launched() {
+    return List.copyOf(launched.values());
+  }
+
+  private static Member member(TaskInfo task) {
+    return new Member(task.index(), task.executorId(), task.host());
   }
 }

@@ -10,7 +10,6 @@ import io.sparknccl.rendezvous.Secret;
 import io.sparknccl.rendezvous.Sockets;
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.nio.channels.ServerSocketChannel;
@@ -21,15 +20,19 @@ import java.util.Map;
 public final class TcpBackend implements Backend {
   public static final String NAME = "tcp";
 
-  private final InetAddress bindAddress;
+  private final InetSocketAddress bindAddress;
+  private final int portRetries;
   private final String host;
   private final TcpOptions options;
 
   /**
    * @param host the name or address by which other ranks reach {@code bindAddress}
+   * @param portRetries how many later ports to try if a fixed one is taken
    */
-  public TcpBackend(InetAddress bindAddress, String host, TcpOptions options) {
+  public TcpBackend(
+      InetSocketAddress bindAddress, int portRetries, String host, TcpOptions options) {
     this.bindAddress = bindAddress;
+    this.portRetries = portRetries;
     this.host = host;
     this.options = options;
   }
@@ -50,6 +53,11 @@ public final class TcpBackend implements Backend {
   }
 
   @Override
+  public String connectionAdvice() {
+    return "Ranks must reach each other at their executors' addresses; behind a firewall, set spark.nccl.tcp.port.";
+  }
+
+  @Override
   public Memory allocate(long bytes) {
     return new HostMemory(bytes);
   }
@@ -63,9 +71,9 @@ public final class TcpBackend implements Backend {
   public Connector prepare(int rank, int size, Secret secret, Exchange exchange) {
     ServerSocketChannel listener;
     try {
-      listener = Sockets.listen(new InetSocketAddress(bindAddress, 0));
+      listener = Sockets.listen(bindAddress, portRetries);
     } catch (IOException e) {
-      throw new UncheckedIOException("Cannot listen on " + bindAddress, e);
+      throw new UncheckedIOException("Cannot listen on " + bindAddress + ": " + e.getMessage(), e);
     }
     try {
       String own = listener.socket().getLocalPort() + " " + host + " " + options;

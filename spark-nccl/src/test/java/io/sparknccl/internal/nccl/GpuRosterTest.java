@@ -22,6 +22,16 @@ class GpuRosterTest {
         .contains("has 2.28.3", "has 2.27.1");
   }
 
+  @Test
+  void ranksNeedOneCudf() {
+    assertThat(
+            objection(
+                    Map.of(GpuRoster.GPU, "a", GpuRoster.CUDF, "26.08.1"),
+                    Map.of(GpuRoster.GPU, "b", GpuRoster.CUDF, "25.02.0"))
+                .orElseThrow())
+        .contains("one cuDF version", "has 25.02.0");
+  }
+
   private static Map<String, String> facts(String gpu, String hostId, String version) {
     return Map.of(GpuRoster.GPU, gpu, GpuRoster.HOST_ID, hostId, GpuRoster.VERSION, version);
   }

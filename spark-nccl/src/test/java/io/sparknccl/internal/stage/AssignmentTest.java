@@ -67,7 +67,7 @@ class AssignmentTest {
 
   private static List<Manifest> on(long bytes, Place... places) {
     return Arrays.stream(places)
-        .map(place -> new Manifest(place, List.of(new long[] {bytes})))
+        .map(place -> new Manifest(place, 0, List.of(new long[] {bytes})))
         .toList();
   }
 }

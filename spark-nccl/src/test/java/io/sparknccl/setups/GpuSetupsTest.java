@@ -1,0 +1,85 @@
+package io.sparknccl.setups;
+
+import static io.sparknccl.testing.Faults.failsWithin;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import ai.rapids.cudf.Rmm;
+import ai.rapids.cudf.RmmAllocationMode;
+import io.sparknccl.Buffer;
+import io.sparknccl.Communicator;
+import io.sparknccl.ElementType;
+import io.sparknccl.ReduceOp;
+import io.sparknccl.internal.comm.TypedBuffer;
+import io.sparknccl.internal.nccl.CudfMemory;
+import io.sparknccl.ml.CollectiveKMeans;
+import io.sparknccl.spark.SparkCollectives;
+import io.sparknccl.testing.Faults;
+import io.sparknccl.testing.Ranks;
+import io.sparknccl.testing.Sessions;
+import java.util.Map;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+
+/** GPU clusters that are set up oddly or wrongly. Each has two executors. */
+@Tag("gpu")
+class GpuSetupsTest {
+  @Test
+  void twoExecutorsOnOneCardAreRefusedWithItsUuid() {
+    SparkSession spark = Sessions.cluster(2, Map.of("spark.executorEnv.NCCL_HOSTID", "one-host"));
+    assertThatThrownBy(() -> Ranks.run(Sessions.group(spark, 2), comm -> {}))
+        .hasMessageContainingAll("are both on GPU-", "spark.executor.resource.gpu.amount=1");
+  }
+
+  @Test
+  void anInterfaceThatNcclCannotUseIsNamedWithTheCandidates() {
+    SparkSession spark =
+        Sessions.cluster(2, Map.of("spark.executorEnv.NCCL_SOCKET_IFNAME", "absent0"));
+    assertThatThrownBy(() -> Ranks.run(Sessions.group(spark, 2), Communicator::barrier))
+        .hasMessageContainingAll("NCCL_SOCKET_IFNAME (now absent0)", "lo (");
+  }
+
+  /** The steps share a cluster because the last one spoils an executor. */
+  @Test
+  void halfAGpuForEachTaskAFullPoolAndAFatalError() {
+    SparkSession spark = Sessions.cluster(2, Map.of("spark.task.resource.gpu.amount", "0.5"));
+    SparkCollectives group = Sessions.group(spark, 2);
+    assertThat(Faults.processes(group)).as("one rank for each GPU").doesNotHaveDuplicates();
+
+    Faults.onRanks(
+        group,
+        () -> {
+          Rmm.shutdown();
+          Rmm.initialize(RmmAllocationMode.POOL, null, 64 << 20);
+          return "";
+        });
+    Ranks.Body greedy =
+        comm -> {
+          comm.allocate(ElementType.INT8, 60 << 20);
+          comm.allReduce(new double[1 << 20], ReduceOp.SUM);
+        };
+    failsWithin(5, () -> Ranks.run(group, greedy))
+        .hasMessageContainingAll("RMM pool of 67108864 bytes", "allocFraction");
+    Dataset<Row> large =
+        spark.range(0, 20_000, 1, 4).selectExpr("array_repeat(double(id), 1000) features");
+    assertThatThrownBy(() -> new CollectiveKMeans().setNumRanks(2).fit(large))
+        .hasMessageContaining("of GPU memory and has 64.0 MiB");
+    Ranks.run(
+        group, comm -> assertThat(comm.allReduce(new int[] {1}, ReduceOp.SUM)).containsExactly(2));
+
+    Ranks.Body wild =
+        comm -> {
+          Buffer nowhere =
+              TypedBuffer.view(CudfMemory.region(1 << 12, 1 << 10, () -> {}), ElementType.FLOAT32);
+          Buffer own =
+              comm.rank() == 1 ? nowhere : comm.allocate(ElementType.FLOAT32, nowhere.count());
+          comm.allReduce(own, own, ReduceOp.SUM);
+        };
+    failsWithin(10, () -> Ranks.run(group, wild))
+        .hasMessageContainingAll("rank 1 (executor ", "restart the executor");
+    Sessions.stop();
+  }
+}

@@ -1,0 +1,166 @@
+package io.sparknccl.setups;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.sparknccl.Communicator;
+import io.sparknccl.internal.nccl.GpuStack;
+import io.sparknccl.ml.CollectiveKMeans;
+import io.sparknccl.rendezvous.Words;
+import io.sparknccl.spark.SparkCollectives;
+import io.sparknccl.testing.Faults;
+import io.sparknccl.testing.Ranks;
+import io.sparknccl.testing.Sessions;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.URL;
+import java.net.URLClassLoader;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CopyOnWriteArrayList;
+import org.apache.logging.log4j.core.LogEvent;
+import org.apache.logging.log4j.core.appender.AbstractAppender;
+import org.apache.spark.SparkConf;
+import org.apache.spark.deploy.master.Master;
+import org.apache.spark.rpc.RpcEnv;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+import org.junit.jupiter.api.Test;
+
+/** Set-ups in which no rank should start, or only in a certain way. */
+class RefusalsAtTheStartTest {
+  @Test
+  void fourRanksOnTwoCoresAreRefusedWithBothCounts() {
+    SparkSession spark = Sessions.with(Map.of("spark.master", "local[2]"));
+    Faults.failsWithin(5, () -> Ranks.run(Sessions.group(spark, 4), comm -> {}))
+        .hasMessageContaining("4 ranks: local[2] has 2 slots");
+  }
+
+  @Test
+  void fixedPortsAreUsedAndATakenOneFailsItsRank() throws IOException {
+    SparkSession spark = Sessions.with(Map.of("spark.master", "local[2]"));
+    String port;
+    try (ServerSocket free = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+      port = Integer.toString(free.getLocalPort());
+    }
+    try (SparkCollectives group =
+        Sessions.group(spark, 2, Map.of("spark.nccl.port", port, "spark.nccl.tcp.port", port))) {
+      Ranks.run(group, Communicator::barrier);
+      assertThatThrownBy(
+              () ->
+                  Sessions.group(
+                          spark, 2, Map.of("spark.nccl.port", port, "spark.port.maxRetries", "0"))
+                      .close())
+          .hasMessageContainingAll(port, "spark.nccl.port");
+    }
+    // One rank gets the port and waits for the other to connect.
+    try (SparkCollectives group =
+        Sessions.group(
+            spark, 2, Map.of("spark.nccl.tcp.port", port, "spark.port.maxRetries", "0"))) {
+      Faults.failsWithin(5, () -> Ranks.run(group, comm -> {}))
+          .hasMessageContainingAll("Cannot listen on", port)
+          .hasRootCauseInstanceOf(java.net.BindException.class);
+    }
+  }
+
+  @Test
+  void encryptionNeedsTheUsersConsent() {
+    SparkSession spark =
+        Sessions.with(
+            Map.of(
+                "spark.master",
+                "local[2]",
+                "spark.authenticate",
+                "true",
+                "spark.network.crypto.enabled",
+                "true"));
+    assertThatThrownBy(() -> SparkCollectives.builder(spark).build())
+        .hasMessageContainingAll(
+            "spark.network.crypto.enabled", "spark.nccl.allowUnencrypted=true");
+    assertThat(
+            SparkCollectives.builder(spark)
+                .doctor()
+                .filter("status = 'error'")
+                .first()
+                .getString(4))
+        .isEqualTo("--conf spark.nccl.allowUnencrypted=true");
+    try (SparkCollectives group =
+        Sessions.group(spark, 2, Map.of("spark.nccl.allowUnencrypted", "true"))) {
+      Ranks.run(group, Communicator::barrier);
+    }
+  }
+
+  @Test
+  void dynamicAllocationIsRefusedBeforeAnyJob() {
+    SparkSession spark =
+        Sessions.with(
+            Map.of(
+                "spark.master",
+                "local-cluster[1,1,1024]",
+                "spark.dynamicAllocation.enabled",
+                "true",
+                "spark.dynamicAllocation.shuffleTracking.enabled",
+                "true"));
+    Dataset<Row> data = spark.sql("select array(1d) features");
+    assertThatThrownBy(() -> SparkCollectives.builder(spark).build())
+        .hasMessageContaining("spark.dynamicAllocation.enabled=false");
+    assertThatThrownBy(() -> new CollectiveKMeans().fit(data))
+        .hasMessageContaining("spark.dynamicAllocation.enabled=false");
+    assertThat(spark.sparkContext().statusTracker().getJobIdsForGroup(null)).isEmpty();
+  }
+
+  @Test
+  void aClusterThatMayGrowIsWaitedForAloud() {
+    Sessions.stop();
+    RpcEnv master =
+        Master.startRpcEnvAndEndpoint(
+                "127.0.0.1", 0, 0, new SparkConf().set("spark.master.rest.enabled", "false"))
+            ._1();
+    List<String> lines = new CopyOnWriteArrayList<>();
+    AbstractAppender appender =
+        new AbstractAppender("lines", null, null, true, null) {
+          @Override
+          public void append(LogEvent event) {
+            lines.add(event.getMessage().getFormattedMessage());
+          }
+        };
+    org.apache.logging.log4j.core.Logger log =
+        (org.apache.logging.log4j.core.Logger)
+            org.apache.logging.log4j.LogManager.getLogger("io.sparknccl.internal.stage.Cluster");
+    appender.start();
+    log.addAppender(appender);
+    try {
+      SparkSession spark =
+          Sessions.with(
+              Map.of("spark.master", master.address().toSparkURL(), "spark.nccl.timeout", "4s"));
+      assertThatThrownBy(() -> Ranks.run(Sessions.group(spark, 4), comm -> {}))
+          .hasMessageContaining("4 ranks: the cluster has 0 slots");
+      assertThat(lines)
+          .containsExactly("Waiting up to 4 s for executors: 4 ranks, but the cluster has 0 slots");
+    } finally {
+      log.removeAppender(appender);
+      Sessions.stop();
+      master.shutdown();
+    }
+  }
+
+  @Test
+  void aMissingCudfJarIsNamed() throws Exception {
+    URL[] ours = {
+      GpuStack.class.getProtectionDomain().getCodeSource().getLocation(),
+      Words.class.getProtectionDomain().getCodeSource().getLocation()
+    };
+    try (URLClassLoader alone = new URLClassLoader(ours, ClassLoader.getPlatformClassLoader())) {
+      assertThatThrownBy(
+              () ->
+                  alone
+                      .loadClass(GpuStack.class.getName())
+                      .getMethod("withCudf", List.class, boolean.class)
+                      .invoke(null, List.of(), true))
+          .cause()
+          .hasMessageContaining("add ai.rapids:cudf");
+    }
+  }
+}

@@ -1,0 +1,146 @@
+package io.sparknccl.setups;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.sparknccl.ReduceOp;
+import io.sparknccl.internal.comm.Interfaces;
+import io.sparknccl.spark.RankContext;
+import io.sparknccl.spark.SparkCollectives;
+import io.sparknccl.testing.Faults;
+import io.sparknccl.testing.Ranks;
+import io.sparknccl.testing.Rows;
+import io.sparknccl.testing.Sessions;
+import java.io.File;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import org.apache.spark.TaskContext;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.api.java.UDF1;
+import org.apache.spark.sql.functions;
+import org.apache.spark.sql.types.DataTypes;
+
+/** What a {@link Child} does. It exits with 0 if its assertions hold. */
+public final class Scenarios {
+  private Scenarios() {}
+
+  public static void main(String[] arguments) {
+    File folder = new File(arguments[1]);
+    try {
+      switch (arguments[0]) {
+        case "orphans" -> workForEver(folder);
+        case "large" -> writeMoreThanTheDriverHolds(folder);
+        default -> crossHosts(folder);
+      }
+    } catch (Exception | AssertionError e) {
+      throw new AssertionError(arguments[0], e);
+    } finally {
+      Sessions.stop();
+    }
+  }
+
+  private static void workForEver(File folder) {
+    Ranks.run(
+        Sessions.group(Sessions.cluster(2, Map.of()), 2),
+        comm -> {
+          comm.barrier();
+          new File(folder, "pid-" + ProcessHandle.current().pid()).createNewFile();
+          while (comm.allReduce(new int[1], ReduceOp.SUM).length > 0) {
+            Thread.sleep(10);
+          }
+        });
+  }
+
+  private static void writeMoreThanTheDriverHolds(File folder) {
+    SparkSession spark = Sessions.cluster(2, Map.of("spark.driver.maxResultSize", "1m"));
+    Dataset<Row> all =
+        Sessions.group(spark, 2)
+            .allGather(spark.range(0, 32_000, 1, 16).selectExpr("id", "repeat('x', 10000) text"));
+    all.write().parquet(folder + "/out");
+    Row total =
+        spark.read().parquet(folder + "/out").selectExpr("sum(id)", "sum(length(text))").first();
+    assertThat(total.getLong(0)).isEqualTo(32_000L * 31_999);
+    assertThat(total.getLong(1))
+        .isEqualTo(640_000_000L)
+        .isGreaterThan(Runtime.getRuntime().maxMemory());
+  }
+
+  /** Spark speculates only on another host, so that is tested here too. */
+  private static void crossHosts(File folder) throws Exception {
+    SparkSession spark =
+        Sessions.cluster(
+            2,
+            Map.of(
+                "spark.speculation",
+                "true",
+                "spark.speculation.quantile",
+                "0.5",
+                "spark.speculation.multiplier",
+                "1",
+                "spark.speculation.efficiency.enabled",
+                "false"));
+    SparkCollectives group = Sessions.group(spark, 2);
+    assertThat(Faults.onRanks(group, Interfaces::describe))
+        .doesNotHaveDuplicates()
+        .allMatch(all -> all.matches("docker0 .*, eth0 .*, lo .*"));
+
+    File second = new File(folder, "second");
+    UDF1<Long, Long> straggler =
+        id -> {
+          if (id == 99 && TaskContext.get().attemptNumber() == 0) {
+            Faults.await(second::exists);
+          } else if (id == 99) {
+            second.createNewFile();
+          }
+          return id;
+        };
+    Dataset<Row> ids =
+        spark
+            .range(0, 100, 1, 4)
+            .select(
+                functions.udf(straggler, DataTypes.LongType).apply(functions.col("id")).as("id"));
+    assertThat(Rows.of(group.mapRanks(ids, ids.schema(), RankContext::partition)))
+        .hasSize(100)
+        .doesNotHaveDuplicates();
+
+    File busy = new File(folder, "busy");
+    try (SparkCollectives impatient =
+        SparkCollectives.builder(spark).ranks(2).timeout(Duration.ofSeconds(5)).build()) {
+      CompletableFuture<Long> cut =
+          CompletableFuture.supplyAsync(
+              () -> {
+                Faults.await(busy::exists);
+                link("down");
+                return System.nanoTime();
+              });
+      Ranks.Body body =
+          comm -> {
+            while (comm.allReduce(new int[1 << 20], ReduceOp.SUM).length > 0) {
+              busy.createNewFile();
+            }
+          };
+      assertThatThrownBy(() -> Ranks.run(impatient, body))
+          .hasMessageFindingMatch(
+              "No response from rank . \\(executor 1,|\\(executor 1, host [^)]+\\) did not respond")
+          .hasMessageContaining("allReduce(int32[1048576], SUM)");
+      assertThat(Duration.ofNanos(System.nanoTime() - cut.join()))
+          .isLessThan(Duration.ofSeconds(10));
+      link("up");
+    }
+    assertThat(Rows.of(group.allReduce(spark.range(5).toDF(), ReduceOp.SUM, "id")))
+        .containsExactly("(10)");
+  }
+
+  private static void link(String state) {
+    try {
+      assertThat(new ProcessBuilder("ip", "link", "set", "cable1", state).start().waitFor())
+          .isZero();
+    } catch (IOException | InterruptedException e) {
+      throw new AssertionError(e);
+    }
+  }
+}
