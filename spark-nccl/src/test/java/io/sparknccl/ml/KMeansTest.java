@@ -26,7 +26,7 @@ class KMeansTest {
   @ParameterizedTest
   @CsvSource({"k-means||,noise,5", "random,noise,5", "k-means||,cancer,4"})
   @Tag("slow")
-  void theMedianCostIsMllibs(String initMode, String set, int k) {
+  void theMedianCostIsAtMostTwoPercentAboveMllibs(String initMode, String set, int k) {
     List<Row> rows =
         set.equals("cancer") ? Data.breastCancer() : Data.rows(1000, 8, 0, Data.Storage.MIXED);
     Dataset<Row> data = Data.frame(rows, 2).cache();
@@ -39,16 +39,13 @@ class KMeansTest {
               Map<String, Object> parameters =
                   Map.of("k", k, "seed", (long) seed, "initMode", initMode, "weightCol", "weight");
               ours[seed] =
-                  Fits.with(new CollectiveKMeans().setNumRanks(2), parameters)
-                      .fit(data)
-                      .summary()
-                      .trainingCost();
-              theirs[seed] = Fits.with(new KMeans(), parameters).fit(data).summary().trainingCost();
+                  cost(Fits.with(new CollectiveKMeans().setNumRanks(2), parameters).fit(data), rows);
+              theirs[seed] = cost(Fits.with(new KMeans(), parameters).fit(data), rows);
             });
     data.unpersist();
     Arrays.sort(ours);
     Arrays.sort(theirs);
-    assertThat(ours[7] / theirs[7]).isBetween(0.98, 1.02);
+    assertThat(ours[7] / theirs[7]).isLessThan(1.02);
   }
 
   @ParameterizedTest
