@@ -13,6 +13,15 @@
   <artifactId>spark-nccl-examples</artifactId>
   <description>The command line, example jobs and benchmarks</description>
 
+  <properties>
+    <spark.version>4.1.4</spark.version>
+    <scala.binary>2.13</scala.binary>
+    <scala.version>2.13.17</scala.version>
+    <maven.install.skip>true</maven.install.skip>
+    <maven.javadoc.skip>true</maven.javadoc.skip>
+    <maven.source.skip>true</maven.source.skip>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.sparknccl</groupId>
@@ -24,13 +33,13 @@
     <dependency>
       <groupId>org.scala-lang</groupId>
       <artifactId>scala-library</artifactId>
-      <version>2.13.17</version>
+      <version>${scala.version}</version>
       <scope>provided</scope>
     </dependency>
     <dependency>
       <groupId>org.apache.spark</groupId>
-      <artifactId>spark-mllib_2.13</artifactId>
-      <version>4.1.4</version>
+      <artifactId>spark-mllib_${scala.binary}</artifactId>
+      <version>${spark.version}</version>
       <scope>provided</scope>
     </dependency>
     <dependency>

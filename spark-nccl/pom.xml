@@ -62,6 +62,18 @@
   </dependencies>
 
   <build>
+    <resources>
+      <resource>
+        <directory>src/main/resources</directory>
+      </resource>
+      <!-- At the jar's root, so that Python can import the package from it. -->
+      <resource>
+        <directory>src/main/python</directory>
+        <excludes>
+          <exclude>**/__pycache__/**</exclude>
+        </excludes>
+      </resource>
+    </resources>
     <plugins>
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>

@@ -16,7 +16,7 @@ class ArchitectureTest {
   /** A package may use only those on later lines. */
   private static final List<List<String>> LAYERS =
       List.of(
-          List.of(".ml"),
+          List.of(".ml", ".internal.python"),
           List.of(".spark", ".cudf", ".nccl", ".standalone"),
           List.of(".internal.fit"),
           List.of(".internal.train"),

@@ -39,7 +39,8 @@ class KMeansTest {
               Map<String, Object> parameters =
                   Map.of("k", k, "seed", (long) seed, "initMode", initMode, "weightCol", "weight");
               ours[seed] =
-                  cost(Fits.with(new CollectiveKMeans().setNumRanks(2), parameters).fit(data), rows);
+                  cost(
+                      Fits.with(new CollectiveKMeans().setNumRanks(2), parameters).fit(data), rows);
               theirs[seed] = cost(Fits.with(new KMeans(), parameters).fit(data), rows);
             });
     data.unpersist();

@@ -1,0 +1,60 @@
+package io.sparknccl.internal.python;
+
+import io.sparknccl.ReduceOp;
+import io.sparknccl.spark.RankFunction;
+import io.sparknccl.spark.SparkCollectives;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.List;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.StructType;
+
+/** Takes Python's strings and lists. */
+public final class PythonApi {
+  private PythonApi() {}
+
+  public static Duration seconds(double seconds) {
+    return Duration.ofMillis(Math.round(seconds * 1000));
+  }
+
+  public static Dataset<Row> allReduce(
+      SparkCollectives group, Dataset<Row> input, String op, List<String> columns) {
+    ReduceOp reduction =
+        Arrays.stream(ReduceOp.values())
+            .filter(known -> known.name().equalsIgnoreCase(op))
+            .findAny()
+            .orElseThrow(
+                () ->
+                    new IllegalArgumentException(
+                        "Invalid reduction \"" + op + "\": use sum, prod, min, max or avg."));
+    return group.allReduce(input, reduction, columns.toArray(String[]::new));
+  }
+
+  /** Takes the schema as JSON or as DDL. */
+  public static Dataset<Row> mapRanks(
+      SparkCollectives group, Dataset<Row> input, String schema, String className) {
+    StructType type =
+        schema.startsWith("{")
+            ? (StructType) DataType.fromJson(schema)
+            : StructType.fromDDL(schema);
+    RankFunction function;
+    try {
+      function =
+          Class.forName(className, false, Thread.currentThread().getContextClassLoader())
+              .asSubclass(RankFunction.class)
+              .getConstructor()
+              .newInstance();
+    } catch (ReflectiveOperationException | ClassCastException e) {
+      throw new IllegalArgumentException(
+          "Invalid function "
+              + className
+              + ": name a public RankFunction class with no constructor arguments, in a jar that the session started with. ("
+              + e
+              + ")",
+          e);
+    }
+    return group.mapRanks(input, type, function);
+  }
+}

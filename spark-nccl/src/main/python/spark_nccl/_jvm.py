@@ -1,0 +1,72 @@
+"""Finds the library in the driver's JVM, and calls it."""
+
+import contextlib
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from py4j.java_gateway import JavaClass
+from py4j.protocol import Py4JError, Py4JJavaError
+from pyspark import SparkContext
+from pyspark.sql import SparkSession
+
+from spark_nccl._errors import CollectiveError
+
+T = TypeVar("T")
+
+_OURS = ("io.sparknccl.CollectiveException", "java.lang.IllegalStateException")
+
+
+def library(spark: SparkSession | None = None) -> Any:  # noqa: ANN401
+    """Returns the JVM's package ``io.sparknccl``, or says how to get it there."""
+    session = spark or SparkSession.getActiveSession()
+    if type(session).__module__.startswith("pyspark.sql.connect"):
+        raise CollectiveError(
+            "Cannot use a Spark Connect session: spark-nccl runs in the driver's JVM."
+            " Start a classic session, with master() in place of remote()."
+        )
+    package = _view().io.sparknccl
+    if not isinstance(package.spark.SparkCollectives, JavaClass):
+        raise CollectiveError(
+            "Cannot find the spark-nccl jar. Restart Python, and make its first session from"
+            " spark_nccl.configure(SparkSession.builder), or pass the bundle jar with --jars."
+        )
+    return package
+
+
+def call(work: Callable[[], T]) -> T:
+    """Runs a call into the library, which an interruption here ends there."""
+    jvm = _view()
+    # PySpark serves each Python thread from one JVM thread.
+    thread = jvm.java.lang.Thread.currentThread()
+    try:
+        return work()
+    except KeyboardInterrupt:
+        _interrupt(thread)
+        raise
+    except Py4JJavaError as error:
+        cause = error.java_exception
+        if cause.getClass().getName() not in _OURS:
+            raise
+        stack = jvm.org.apache.spark.util.Utils.exceptionString(cause)
+        message = cause.getMessage().split("\n\tat ")[0]
+    # Outside the handler, so that Py4J's long exception is not shown as the context.
+    raise CollectiveError(message, stack)
+
+
+def _interrupt(thread: Any) -> None:  # noqa: ANN401
+    # Py4J has just closed its connections, and the JVM may close the first new ones with them.
+    for _ in range(20):
+        with contextlib.suppress(Py4JError):
+            thread.interrupt()
+            return
+        time.sleep(0.05)
+
+
+def _view() -> Any:  # noqa: ANN401
+    if SparkContext._active_spark_context is None:
+        raise CollectiveError(
+            "Cannot find a Spark session. Start one first:"
+            " spark_nccl.configure(SparkSession.builder).getOrCreate()."
+        )
+    return SparkContext._jvm

@@ -1,0 +1,107 @@
+import signal
+import threading
+import time
+
+import pytest
+from pyspark.errors import IllegalArgumentException
+from pyspark.ml.linalg import Vectors
+from pyspark.sql.functions import udf
+from pyspark.sql.types import StructType
+
+from spark_nccl import CollectiveError, SparkCollectives, doctor
+
+COUNTS = "rank int, own long, total long"
+
+
+@pytest.fixture
+def group(spark):
+    with SparkCollectives(spark, ranks=2, timeout=30) as group:
+        yield group
+
+
+def test_all_reduce_and_all_gather(spark, group):
+    df = spark.createDataFrame([(1, Vectors.dense(1, 2)), (3, Vectors.dense(5, 0))], ["n", "v"])
+    assert group.all_reduce(df, "avg", "n", "v").first() == (2.0, Vectors.dense(3, 1))
+    everywhere = group.all_gather(df.select("n"))
+    assert [row.n for row in everywhere.collect()] == [1, 3, 1, 3]
+    SparkCollectives.release(everywhere)
+    with pytest.raises(Exception, match="it was released"):
+        everywhere.count()
+
+
+def test_map_ranks_takes_a_class_name_and_leaves_metrics(spark, group):
+    assert group.last_metrics() is None
+    for schema in (COUNTS, StructType.fromDDL(COUNTS)):
+        counts = group.map_ranks(spark.range(0, 5, 1, 2), schema, "io.sparknccl.examples.RowCounts")
+        assert counts.collect() == [(0, 2, 5), (1, 3, 5)]
+    metrics = group.last_metrics()
+    assert [rank.bytes["collective"] for rank in metrics.ranks] == [8, 8]
+    assert (metrics.call, group.ranks, group.backend) == ("mapRanks", 2, "tcp")
+
+
+def test_mistakes_get_our_message_first(spark, group):
+    ids = spark.range(3)
+    with pytest.raises(IllegalArgumentException, match='^Invalid reduction "total"'):
+        group.all_reduce(ids, "total", "id")
+    with pytest.raises(IllegalArgumentException, match="^Invalid function java.lang.String"):
+        group.map_ranks(ids, COUNTS, "java.lang.String")
+    with pytest.raises(TypeError, match="JVM class"):
+        group.map_ranks(ids, COUNTS, len)
+    with SparkCollectives(spark, ranks=4) as large, pytest.raises(CollectiveError) as failure:
+        large.all_gather(ids)
+    assert str(failure.value).startswith("Cannot start 4 ranks: local[2] has 2 slots.")
+    assert failure.value.__context__ is None
+    assert "Cluster.awaitSlots" in failure.value.java_stack
+
+
+def test_the_doctor_reports_a_data_frame(spark):
+    assert doctor(spark, ranks=2).filter("check = 'all-reduce'").first().status == "ok"
+    error = doctor(spark, ranks=3).filter("status = 'error'").first()
+    assert error.conf == "--conf spark.nccl.ranks=2"
+
+
+def test_an_interruption_cancels_the_job_and_frees_the_slots(spark, group, tmp_path):
+    @udf("long")
+    def slow(number):
+        (tmp_path / "started").touch()
+        time.sleep(60)
+        (tmp_path / "finished").touch()
+        return number
+
+    def interrupt_once_running():
+        while not (tmp_path / "started").exists():
+            time.sleep(0.05)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    # Jupyter puts this handler in place of PySpark's, which would cancel every job.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        threading.Thread(target=interrupt_once_running, daemon=True).start()
+        with pytest.raises(KeyboardInterrupt):
+            group.all_reduce(spark.range(2).select(slow("id").alias("n")), "max", "n")
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert group.all_reduce(spark.range(4), "sum", "id").first() == (6,)
+    assert not (tmp_path / "finished").exists()
+
+
+def test_a_spark_connect_session_is_refused():
+    remote = type("SparkSession", (), {"__module__": "pyspark.sql.connect.session"})()
+    with pytest.raises(CollectiveError, match="Spark Connect.*master"):
+        SparkCollectives(remote)
+
+
+def test_a_session_without_the_jar_is_told_what_to_do(shell, tmp_path):
+    (tmp_path / "job.py").write_text("""
+from pyspark.sql import SparkSession
+from spark_nccl import CollectiveError, ml
+for attempt in range(2):
+    try:
+        ml.KMeans()
+    except CollectiveError as error:
+        print(error)
+    SparkSession.builder.master("local").getOrCreate()
+""")
+    no_session, no_jar = shell("python job.py").splitlines()[-2:]
+    assert no_session.startswith("Cannot find a Spark session")
+    assert "Cannot find the spark-nccl jar. Restart Python" in no_jar
