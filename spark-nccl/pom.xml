@@ -42,6 +42,12 @@
       <version>${javacpp.cuda.version}</version>
       <classifier>linux-x86_64</classifier>
     </dependency>
+    <!-- Named outright: with only its native twin here, Spark's resolver leaves it out. -->
+    <dependency>
+      <groupId>org.bytedeco</groupId>
+      <artifactId>javacpp</artifactId>
+      <version>${javacpp.version}</version>
+    </dependency>
     <dependency>
       <groupId>org.bytedeco</groupId>
       <artifactId>javacpp</artifactId>
