@@ -28,6 +28,8 @@ for host in 0 1; do
   done
 done
 
+# NCCL must find its own way.
+unset NCCL_SOCKET_IFNAME
 # Workers start their executors with this java.
 mkdir -p /run/java/bin
 cat >/run/java/bin/java <<END
@@ -39,6 +41,7 @@ for i in "\${!words[@]}"; do
 done
 export SPARK_LOCAL_IP=$net\$((host + 1))
 export SPARK_LOCAL_HOSTNAME="$open\$SPARK_LOCAL_IP$close"
+export NCCL_HOSTID=host\$host
 words[at]=\$SPARK_LOCAL_HOSTNAME
 exec ip netns exec "host\$host" $(printf %q "$1") "\${words[@]}"
 END

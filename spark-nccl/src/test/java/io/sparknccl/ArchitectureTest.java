@@ -23,7 +23,7 @@ class ArchitectureTest {
           List.of(".internal.stage"),
           List.of(".internal.reduce", ".internal.nccl", ".internal.tcp", ".internal.cpu"),
           List.of(".internal.rows", ".internal.comm", ".internal.samples"),
-          List.of("", ".rendezvous"));
+          List.of("", ".internal.rendezvous"));
 
   private static final JavaClasses CLASSES =
       new ClassFileImporter()
@@ -98,7 +98,7 @@ class ArchitectureTest {
   }
 
   private static boolean isInternal(JavaClass type) {
-    return type.getPackageName().matches("io\\.sparknccl\\.(internal.*|rendezvous)");
+    return type.getPackageName().startsWith("io.sparknccl.internal.");
   }
 
   private static int layer(String name) {

@@ -4,6 +4,7 @@ import io.sparknccl.Batch;
 import io.sparknccl.Buffer;
 import io.sparknccl.Communicator;
 import io.sparknccl.ReduceOp;
+import io.sparknccl.examples.RankTimer;
 import io.sparknccl.spark.SparkCollectives;
 import java.io.PrintWriter;
 import java.util.Arrays;

@@ -5,6 +5,7 @@ import io.sparknccl.Buffer;
 import io.sparknccl.Communicator;
 import io.sparknccl.ElementType;
 import io.sparknccl.ReduceOp;
+import io.sparknccl.examples.RankTimer;
 import io.sparknccl.nccl.Nccl;
 import io.sparknccl.spark.RankContext;
 import io.sparknccl.spark.RankFunction;

@@ -26,32 +26,25 @@ public final class AllReduceSweep implements RankFunction {
     Communicator comm = rank.communicator();
     List<Row> rows = new ArrayList<>();
     for (int bytes = 1 << 10; bytes <= 16 << 20; bytes *= 4) {
-      double seconds = median(comm, bytes / Double.BYTES, bytes <= 1 << 18 ? 301 : 11);
-      rows.add(
-          RowFactory.create((long) bytes, comm.allReduce(new double[] {seconds}, ReduceOp.MAX)[0]));
+      rows.add(RowFactory.create((long) bytes, seconds(comm, bytes / Double.BYTES)));
     }
     return Batch.fromRows(
         StructType.fromDDL("bytes long, seconds double"), comm.rank() == 0 ? rows : List.of());
   }
 
-  private static double median(Communicator comm, int count, int runs) {
+  private static double seconds(Communicator comm, int count) {
     double[] values = new double[count];
     Arrays.fill(values, 1);
-    double[] seconds = new double[runs];
+    double micros;
     try (Buffer ones = comm.allocate(ElementType.FLOAT64, count);
         Buffer sum = comm.allocate(ElementType.FLOAT64, count)) {
       ones.copyFrom(values);
-      for (int run = 0; run < runs; run++) {
-        long start = System.nanoTime();
-        comm.allReduce(ones, sum, ReduceOp.SUM);
-        seconds[run] = (System.nanoTime() - start) / 1e9;
-      }
+      micros = RankTimer.median(comm, 0.03, () -> comm.allReduce(ones, sum, ReduceOp.SUM));
       sum.copyTo(values);
     }
     if (Arrays.stream(values).anyMatch(value -> value != comm.size())) {
       throw new IllegalStateException("allReduce gave a wrong sum.");
     }
-    Arrays.sort(seconds);
-    return seconds[runs / 2];
+    return micros / 1e6;
   }
 }

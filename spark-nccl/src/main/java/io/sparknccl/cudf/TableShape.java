@@ -4,7 +4,7 @@ import ai.rapids.cudf.BaseDeviceMemoryBuffer;
 import ai.rapids.cudf.ColumnView;
 import ai.rapids.cudf.DType;
 import ai.rapids.cudf.Table;
-import io.sparknccl.rendezvous.CallLog;
+import io.sparknccl.internal.rendezvous.CallLog;
 import java.util.function.Consumer;
 import java.util.stream.LongStream;
 

@@ -6,6 +6,7 @@ import io.sparknccl.Batch;
 import io.sparknccl.CallMetrics;
 import io.sparknccl.Communicator;
 import io.sparknccl.ReduceOp;
+import io.sparknccl.internal.rendezvous.Words;
 import io.sparknccl.internal.stage.AllGatherProgram;
 import io.sparknccl.internal.stage.AllReduceProgram;
 import io.sparknccl.internal.stage.ArraySumProgram;
@@ -14,7 +15,6 @@ import io.sparknccl.internal.stage.Group;
 import io.sparknccl.internal.stage.MapRanksProgram;
 import io.sparknccl.internal.stage.Results;
 import io.sparknccl.internal.stage.Settings;
-import io.sparknccl.rendezvous.Words;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -186,7 +186,7 @@ public final class SparkCollectives implements AutoCloseable {
 
     /** Chooses the back end and, unless the ranks are given, waits for the executors. */
     public SparkCollectives build() {
-      return new SparkCollectives(new Group(spark, settings()));
+      return new SparkCollectives(new Group(spark, Settings.of(spark, options)));
     }
 
     /**
@@ -198,11 +198,7 @@ public final class SparkCollectives implements AutoCloseable {
      * that would mend it, as {@code --conf} options.
      */
     public Dataset<Row> doctor() {
-      return Doctor.examine(spark, settings());
-    }
-
-    private Settings settings() {
-      return Settings.read(key -> options.getOrDefault(key, spark.conf().get(key, (String) null)));
+      return Doctor.examine(spark, Settings.of(spark, options));
     }
 
     private Builder set(String key, String value) {

@@ -1,7 +1,7 @@
 package io.sparknccl.standalone;
 
 import io.sparknccl.CollectiveException;
-import io.sparknccl.rendezvous.Secret;
+import io.sparknccl.internal.rendezvous.Secret;
 import java.io.IOException;
 import java.net.DatagramSocket;
 import java.net.InetAddress;

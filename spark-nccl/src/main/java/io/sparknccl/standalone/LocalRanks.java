@@ -5,7 +5,7 @@ import static java.util.Objects.requireNonNull;
 import io.sparknccl.CollectiveException;
 import io.sparknccl.Communicator;
 import io.sparknccl.internal.comm.Backend;
-import io.sparknccl.rendezvous.Daemons;
+import io.sparknccl.internal.rendezvous.Daemons;
 import java.net.InetAddress;
 import java.time.Duration;
 import java.util.ArrayList;

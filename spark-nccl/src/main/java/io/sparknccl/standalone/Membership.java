@@ -4,9 +4,9 @@ import io.sparknccl.CollectiveException;
 import io.sparknccl.Communicator;
 import io.sparknccl.internal.comm.Backend;
 import io.sparknccl.internal.comm.Seat;
-import io.sparknccl.rendezvous.Failure;
-import io.sparknccl.rendezvous.FailureException;
-import io.sparknccl.rendezvous.Member;
+import io.sparknccl.internal.rendezvous.Failure;
+import io.sparknccl.internal.rendezvous.FailureException;
+import io.sparknccl.internal.rendezvous.Member;
 import java.time.Duration;
 import java.util.Map;
 

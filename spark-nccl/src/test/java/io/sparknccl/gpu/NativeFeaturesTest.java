@@ -14,6 +14,7 @@ import io.sparknccl.nccl.Window;
 import io.sparknccl.testing.AtEachSize;
 import io.sparknccl.testing.Contract;
 import io.sparknccl.testing.Ranks;
+import io.sparknccl.testing.RawPointer;
 import io.sparknccl.testing.Values;
 import java.io.IOException;
 import org.bytedeco.cuda.cudart.CUstream_st;
@@ -122,7 +123,7 @@ class NativeFeaturesTest {
         2,
         comm -> {
           Buffer buffer = Values.buffer(comm, ElementType.INT32, 0, 21);
-          Pointer second = new Raw(Nccl.address(buffer.slice(1, 1)));
+          Pointer second = new RawPointer(Nccl.address(buffer.slice(1, 1)));
           Nccl.launch(
               comm,
               (handle, stream) ->
@@ -132,8 +133,8 @@ class NativeFeaturesTest {
                       1,
                       nccl.ncclInt32,
                       nccl.ncclSum,
-                      new ncclComm(new Raw(handle)),
-                      new CUstream_st(new Raw(stream))));
+                      new ncclComm(new RawPointer(handle)),
+                      new CUstream_st(new RawPointer(stream))));
           assertThat(Values.read(buffer)).containsExactly(0, 42);
         });
   }
@@ -153,11 +154,5 @@ class NativeFeaturesTest {
                   .containsPattern("RDMA: (true|false), DMA-BUF: (true|false)");
             });
     assertThat(Nccl.version()).matches("2\\.\\d+\\.\\d+");
-  }
-
-  private static final class Raw extends Pointer {
-    Raw(long value) {
-      address = value;
-    }
   }
 }

@@ -72,15 +72,16 @@ class KMeansTest {
     assertThat(centres(estimator.setSeed(1).fit(Data.frame(rows, 5)))).isNotEqualTo(centres(first));
   }
 
-  /** On a GPU these rows times these centres take several chunks. */
-  @Test
-  void manyCentresGetTheRowsNearestToThem() {
+  /** On a GPU these rows times these centres take several chunks on each rank. */
+  @ParameterizedTest
+  @ValueSource(ints = {1, 2})
+  void manyCentresGetTheRowsNearestToThem(int ranks) {
     List<Row> rows =
-        Data.rows(40_000, 2, 0, Data.Storage.DENSE).stream()
+        Data.rows(40_000 * ranks, 2, 0, Data.Storage.DENSE).stream()
             .map(row -> Data.row(0, row.<Vector>getAs(1).toArray()))
             .toList();
     CollectiveKMeans estimator =
-        new CollectiveKMeans().setK(2000).setInitMode("random").setNumRanks(1);
+        new CollectiveKMeans().setK(2000).setInitMode("random").setNumRanks(ranks);
     KMeansModel start = estimator.setMaxIter(0).fit(Data.frame(rows, 4));
     assertThat(estimator.setMaxIter(1).fit(Data.frame(rows, 4)).summary().trainingCost())
         .isCloseTo(cost(start, rows), within(1e-7));

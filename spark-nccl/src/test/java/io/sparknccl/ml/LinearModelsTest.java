@@ -45,9 +45,11 @@ class LinearModelsTest {
     }
     List<Row> rows = Data.rows(403, features, classes, Data.Storage.MIXED);
     Model<?> expected = Fits.mllib(classes > 0, parameters, rows);
-    Model<?> actual = Fits.ours(classes > 0, parameters, Data.frame(rows, 2), 1);
-    Fits.assertClose(Fits.history(actual), Fits.history(expected), 1e-10);
-    Fits.assertClose(Fits.slopes(actual), Fits.slopes(expected), 1e-8);
+    for (int ranks = 1; ranks <= 2; ranks++) {
+      Model<?> actual = Fits.ours(classes > 0, parameters, Data.frame(rows, 2), ranks);
+      Fits.assertClose(Fits.history(actual), Fits.history(expected), 1e-10);
+      Fits.assertClose(Fits.slopes(actual), Fits.slopes(expected), 1e-8);
+    }
   }
 
   @ParameterizedTest

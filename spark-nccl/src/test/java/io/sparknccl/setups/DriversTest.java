@@ -18,6 +18,7 @@ import org.junit.jupiter.api.io.TempDir;
 
 /** Cases that need a driver other than the test's own. */
 @Tag("slow")
+@Tag("contract")
 class DriversTest {
   @TempDir Path folder;
 
@@ -27,7 +28,6 @@ class DriversTest {
   }
 
   @Test
-  @Tag("contract")
   void whenTheDriverIsKilledItsRanksEnd() throws Exception {
     try (Child driver = new Child(folder, List.of(), "1g", "orphans")) {
       Supplier<List<String>> marks =

@@ -12,17 +12,26 @@ import io.sparknccl.ElementType;
 import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.comm.TypedBuffer;
 import io.sparknccl.internal.nccl.CudfMemory;
+import io.sparknccl.internal.rendezvous.Daemons;
 import io.sparknccl.ml.CollectiveKMeans;
+import io.sparknccl.nccl.Nccl;
 import io.sparknccl.spark.SparkCollectives;
 import io.sparknccl.testing.Faults;
 import io.sparknccl.testing.Ranks;
+import io.sparknccl.testing.RawPointer;
 import io.sparknccl.testing.Sessions;
+import java.io.File;
+import java.io.IOException;
 import java.util.Map;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
+import org.bytedeco.cuda.cudart.CUstream_st;
+import org.bytedeco.cuda.global.cudart;
+import org.bytedeco.javacpp.IntPointer;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 /** GPU clusters that are set up oddly or wrongly. Each has two executors. */
 @Tag("gpu")
@@ -40,6 +49,57 @@ class GpuSetupsTest {
         Sessions.cluster(2, Map.of("spark.executorEnv.NCCL_SOCKET_IFNAME", "absent0"));
     assertThatThrownBy(() -> Ranks.run(Sessions.group(spark, 2), Communicator::barrier))
         .hasMessageContainingAll("NCCL_SOCKET_IFNAME (now absent0)", "lo (");
+  }
+
+  @Test
+  void aUuidInCudaVisibleDevicesAndAnAbortThatHangs(@TempDir File folder) throws IOException {
+    String uuid = Nccl.gpus().get(0).uuid();
+    SparkSession spark =
+        Sessions.cluster(2, Map.of("spark.executorEnv.CUDA_VISIBLE_DEVICES", uuid));
+    SparkCollectives group = Sessions.group(spark, 2);
+    assertThat(Faults.onRanks(group, () -> System.getenv("CUDA_VISIBLE_DEVICES")))
+        .containsExactly(uuid, uuid);
+
+    File stuck = new File(folder, "stuck");
+    File release = new File(folder, "release");
+    Ranks.Body body =
+        comm -> {
+          if (comm.rank() == 0) {
+            Faults.await(stuck::exists);
+            throw new IllegalStateException("gave up");
+          }
+          Nccl.launch(comm, (handle, stream) -> block(stream, stuck, release));
+        };
+    try {
+      failsWithin(5, () -> Ranks.run(group, body))
+          .hasMessageContainingAll(
+              "gave up", "Still running, and holding a slot: rank 1 (executor ");
+    } finally {
+      release.createNewFile();
+    }
+    Ranks.run(
+        group, comm -> assertThat(comm.allReduce(new int[] {1}, ReduceOp.SUM)).containsExactly(2));
+  }
+
+  /** Makes a stream wait for a file, which no abort can cut short. */
+  private static void block(long stream, File stuck, File release) {
+    IntPointer flag = new IntPointer();
+    assertThat(cudart.cudaHostAlloc(flag, 4, cudart.cudaHostAllocMapped)).isZero();
+    flag.put(0);
+    assertThat(
+            cudart.cuStreamWaitValue32(
+                new CUstream_st(new RawPointer(stream)),
+                flag.address(),
+                1,
+                cudart.CU_STREAM_WAIT_VALUE_EQ))
+        .isZero();
+    Daemons.start(
+        "release",
+        () -> {
+          Faults.await(release::exists);
+          flag.put(1);
+        });
+    assertThat(stuck.mkdir()).isTrue();
   }
 
   /** The steps share a cluster because the last one spoils an executor. */

@@ -4,18 +4,22 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.sparknccl.Communicator;
+import io.sparknccl.internal.comm.Versions;
 import io.sparknccl.internal.nccl.GpuStack;
+import io.sparknccl.internal.rendezvous.Words;
 import io.sparknccl.ml.CollectiveKMeans;
-import io.sparknccl.rendezvous.Words;
 import io.sparknccl.spark.SparkCollectives;
 import io.sparknccl.testing.Faults;
 import io.sparknccl.testing.Ranks;
 import io.sparknccl.testing.Sessions;
+import java.io.File;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.URL;
 import java.net.URLClassLoader;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -27,7 +31,10 @@ import org.apache.spark.rpc.RpcEnv;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
+import org.junit.jupiter.api.Assumptions;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 /** Set-ups in which no rank should start, or only in a certain way. */
 class RefusalsAtTheStartTest {
@@ -144,6 +151,20 @@ class RefusalsAtTheStartTest {
       Sessions.stop();
       master.shutdown();
     }
+  }
+
+  @Test
+  @Tag("contract")
+  void anExecutorWithAnotherVersionIsNamed(@TempDir Path folder) throws IOException {
+    Path version = folder.resolve("META-INF/maven/io.sparknccl/spark-nccl/pom.properties");
+    Files.createDirectories(version.getParent());
+    Files.writeString(version, "version=0.0.1");
+    Assumptions.assumeTrue(Versions.differ(Versions.LIBRARY, "0.0.1"), "only a jar has a version");
+    String path = folder + File.pathSeparator + System.getProperty("java.class.path");
+    SparkSession spark = Sessions.cluster(1, Map.of("spark.executor.extraClassPath", path));
+    assertThatThrownBy(() -> Ranks.run(Sessions.group(spark, 1), Communicator::barrier))
+        .hasMessageContaining(
+            "the driver has spark-nccl " + Versions.LIBRARY + ", but executor 0 has 0.0.1");
   }
 
   @Test

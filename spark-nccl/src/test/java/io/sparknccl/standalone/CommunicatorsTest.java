@@ -8,8 +8,8 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 import io.sparknccl.CollectiveException;
 import io.sparknccl.Communicator;
 import io.sparknccl.ReduceOp;
+import io.sparknccl.internal.rendezvous.Secret;
 import io.sparknccl.nccl.Nccl;
-import io.sparknccl.rendezvous.Secret;
 import io.sparknccl.testing.Sessions;
 import java.io.File;
 import java.net.InetAddress;
@@ -103,7 +103,7 @@ class CommunicatorsTest {
     assertThat(joinTwo(id -> communicators.joinTcp(id, 1, 3)))
         .contains("joined as one of 3", "the id is for 2");
     assertThat(joinTwo(id -> communicators.withTcpRing().joinTcp(id, 1, 2)))
-        .contains("RING", "AUTO");
+        .contains("Cannot start: rank ", "RING", "AUTO");
   }
 
   @Test

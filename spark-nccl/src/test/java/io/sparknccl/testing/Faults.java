@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 
 import io.sparknccl.Batch;
 import io.sparknccl.CollectiveException;
-import io.sparknccl.rendezvous.Daemons;
+import io.sparknccl.internal.rendezvous.Daemons;
 import io.sparknccl.spark.SparkCollectives;
 import java.io.File;
 import java.io.IOException;

@@ -1,6 +1,6 @@
 package io.sparknccl.internal.comm;
 
-import io.sparknccl.rendezvous.Secret;
+import io.sparknccl.internal.rendezvous.Secret;
 import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Map;

@@ -1,7 +1,7 @@
 package io.sparknccl.internal.comm;
 
-import io.sparknccl.rendezvous.CallLog;
-import io.sparknccl.rendezvous.Scope;
+import io.sparknccl.internal.rendezvous.CallLog;
+import io.sparknccl.internal.rendezvous.Scope;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.OptionalLong;

@@ -2,10 +2,10 @@ package io.sparknccl.internal.comm;
 
 import static java.util.Objects.requireNonNull;
 
-import io.sparknccl.rendezvous.Daemons;
-import io.sparknccl.rendezvous.Failure;
-import io.sparknccl.rendezvous.FailureException;
-import io.sparknccl.rendezvous.Words;
+import io.sparknccl.internal.rendezvous.Daemons;
+import io.sparknccl.internal.rendezvous.Failure;
+import io.sparknccl.internal.rendezvous.FailureException;
+import io.sparknccl.internal.rendezvous.Words;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.Queue;

@@ -1,11 +1,11 @@
 package io.sparknccl.internal.comm;
 
 import io.sparknccl.CollectiveException;
-import io.sparknccl.rendezvous.Failure;
-import io.sparknccl.rendezvous.Failure.Kind;
-import io.sparknccl.rendezvous.FailureException;
-import io.sparknccl.rendezvous.Member;
-import io.sparknccl.rendezvous.Words;
+import io.sparknccl.internal.rendezvous.Failure;
+import io.sparknccl.internal.rendezvous.Failure.Kind;
+import io.sparknccl.internal.rendezvous.FailureException;
+import io.sparknccl.internal.rendezvous.Member;
+import io.sparknccl.internal.rendezvous.Words;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.function.Supplier;
@@ -99,7 +99,7 @@ public final class Health implements Watch {
   public FailureException fail(String what, Throwable cause) {
     Kind kind = cause instanceof FailureException known ? known.kind() : Kind.RANK;
     String reason = cause instanceof FailureException ? cause.getMessage() : cause.toString();
-    // A refusal is the same on every rank, and is no rank's fault.
+    // A refusal is no rank's fault, and comes with its whole message.
     String message =
         kind == Kind.REFUSED
             ? String.valueOf(reason)

@@ -4,10 +4,12 @@ import java.io.IOException;
 import java.net.InetAddress;
 import java.net.NetworkInterface;
 import java.net.SocketException;
-import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
 
 /** This host's network interfaces. */
 public final class Interfaces {
@@ -15,23 +17,16 @@ public final class Interfaces {
 
   /** Returns those that are up, as in "eth0 (10.0.0.2), lo (127.0.0.1)". */
   public static String describe() {
-    List<String> all = new ArrayList<>();
-    try {
-      for (NetworkInterface one : NetworkInterface.networkInterfaces().toList()) {
-        List<String> addresses =
-            one.inetAddresses()
-                .filter(a -> !a.isLinkLocalAddress())
-                .map(a -> a.getHostAddress().replaceFirst("%.*", ""))
-                .toList();
-        if (one.isUp() && !addresses.isEmpty()) {
-          all.add(one.getName() + " (" + String.join(", ", addresses) + ")");
-        }
-      }
-    } catch (SocketException e) {
-      return "none that can be listed (" + e.getMessage() + ")";
-    }
-    Collections.sort(all);
-    return String.join(", ", all);
+    String all =
+        addresses().entrySet().stream()
+            .map(one -> one.getKey() + " (" + one.getValue() + ")")
+            .collect(Collectors.joining(", "));
+    return all.isEmpty() ? "no interface that can be listed" : all;
+  }
+
+  /** Returns the names of those that are up. */
+  public static Set<String> names() {
+    return addresses().keySet();
   }
 
   /** Returns the name of the one that has a host's address, if any has. */
@@ -42,5 +37,24 @@ public final class Interfaces {
     } catch (IOException e) {
       return Optional.empty();
     }
+  }
+
+  private static Map<String, String> addresses() {
+    Map<String, String> all = new TreeMap<>();
+    try {
+      for (NetworkInterface one : NetworkInterface.networkInterfaces().toList()) {
+        List<String> addresses =
+            one.inetAddresses()
+                .filter(a -> !a.isLinkLocalAddress())
+                .map(a -> a.getHostAddress().replaceFirst("%.*", ""))
+                .toList();
+        if (one.isUp() && !addresses.isEmpty()) {
+          all.put(one.getName(), String.join(", ", addresses));
+        }
+      }
+    } catch (SocketException e) {
+      return Map.of();
+    }
+    return all;
   }
 }

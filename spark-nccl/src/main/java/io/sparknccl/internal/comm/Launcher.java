@@ -4,7 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.sparknccl.CollectiveException;
 import io.sparknccl.Phase;
-import io.sparknccl.rendezvous.FailureException;
+import io.sparknccl.internal.rendezvous.FailureException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.locks.ReentrantLock;

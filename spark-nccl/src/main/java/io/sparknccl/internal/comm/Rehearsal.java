@@ -2,8 +2,8 @@ package io.sparknccl.internal.comm;
 
 import io.sparknccl.ElementType;
 import io.sparknccl.ReduceOp;
-import io.sparknccl.rendezvous.Failure;
-import io.sparknccl.rendezvous.FailureException;
+import io.sparknccl.internal.rendezvous.Failure;
+import io.sparknccl.internal.rendezvous.FailureException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;

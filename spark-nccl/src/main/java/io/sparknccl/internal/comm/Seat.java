@@ -2,12 +2,12 @@ package io.sparknccl.internal.comm;
 
 import static java.util.Objects.requireNonNull;
 
-import io.sparknccl.rendezvous.CallLog;
-import io.sparknccl.rendezvous.Failure;
-import io.sparknccl.rendezvous.FailureException;
-import io.sparknccl.rendezvous.Member;
-import io.sparknccl.rendezvous.RendezvousClient;
-import io.sparknccl.rendezvous.Secret;
+import io.sparknccl.internal.rendezvous.CallLog;
+import io.sparknccl.internal.rendezvous.Failure;
+import io.sparknccl.internal.rendezvous.FailureException;
+import io.sparknccl.internal.rendezvous.Member;
+import io.sparknccl.internal.rendezvous.RendezvousClient;
+import io.sparknccl.internal.rendezvous.Secret;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.HashMap;

@@ -1,6 +1,6 @@
 package io.sparknccl.internal.cpu;
 
-import io.sparknccl.rendezvous.Daemons;
+import io.sparknccl.internal.rendezvous.Daemons;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;

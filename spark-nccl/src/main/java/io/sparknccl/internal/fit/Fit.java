@@ -53,8 +53,7 @@ public record Fit<T extends Trainer>(
       Planner<T> planner) {
     InputRows.checkNotStreaming(data, "fit");
     SparkSession spark = data.sparkSession();
-    Settings settings =
-        Settings.read(key -> overrides.getOrDefault(key, spark.conf().get(key, (String) null)));
+    Settings settings = Settings.of(spark, overrides);
     Dataset<Row> input = columns.select(data);
     // A retry may meet other data, so the last plan is the one that counts.
     AtomicReference<Map.Entry<Integer, T>> planned = new AtomicReference<>();

@@ -1,8 +1,8 @@
 package io.sparknccl.internal.nccl;
 
-import io.sparknccl.rendezvous.Member;
-import io.sparknccl.rendezvous.RosterCheck;
-import io.sparknccl.rendezvous.Words;
+import io.sparknccl.internal.rendezvous.Member;
+import io.sparknccl.internal.rendezvous.RosterCheck;
+import io.sparknccl.internal.rendezvous.Words;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;

@@ -1,7 +1,7 @@
 package io.sparknccl.internal.nccl;
 
 import io.sparknccl.CollectiveException;
-import io.sparknccl.rendezvous.Words;
+import io.sparknccl.internal.rendezvous.Words;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;

@@ -27,7 +27,7 @@ import org.bytedeco.javacpp.SizeTPointer;
 
 /**
  * The kernels of one .cu file, compiled for one GPU and kept for the life of the process. They run
- * on the calling thread's stream.
+ * on the calling thread's stream. The driver API's error codes are the runtime's.
  */
 final class Kernels {
   /** The threads in every block. */
@@ -40,10 +40,13 @@ final class Kernels {
   private final CUmod_st module = new CUmod_st();
   private final Map<String, CUfunc_st> functions = new ConcurrentHashMap<>();
 
-  private Kernels(int device, String file, List<String> options) {
+  private Kernels(int device, String file, String... macros) {
     this.device = device;
+    List<String> options = new ArrayList<>();
+    options.add("--gpu-architecture=sm_" + CudaDevices.architecture(device));
+    Arrays.stream(macros).forEach(macro -> options.add("-D" + macro));
     try (BytePointer image = new BytePointer(compile(file, options))) {
-      check("load " + file, cudart.cuModuleLoadData(module, image));
+      CudaDevices.check("load " + file, cudart.cuModuleLoadData(module, image));
     }
   }
 
@@ -51,11 +54,8 @@ final class Kernels {
    * @param macros such as {@code "COLUMNS=8"}
    */
   static synchronized Kernels of(int device, String file, String... macros) {
-    List<String> options = new ArrayList<>();
-    options.add("--gpu-architecture=sm_" + CudaDevices.architecture(device));
-    Arrays.stream(macros).forEach(macro -> options.add("-D" + macro));
     return COMPILED.computeIfAbsent(
-        List.of(device, file, options), key -> new Kernels(device, file, options));
+        List.of(device, file, List.of(macros)), key -> new Kernels(device, file, macros));
   }
 
   /** Throws unless NVRTC can be loaded. */
@@ -82,7 +82,7 @@ final class Kernels {
   /** How many blocks of a kernel the GPU runs at once. */
   int residentBlocks(String name) {
     int[] each = new int[1];
-    check(
+    CudaDevices.check(
         "size " + name,
         cudart.cuOccupancyMaxActiveBlocksPerMultiprocessor(each, function(name), BLOCK, 0));
     return each[0] * CudaDevices.multiprocessors(device);
@@ -95,7 +95,7 @@ final class Kernels {
       for (int i = 0; i < arguments.length; i++) {
         pointers.put(i, new Address(slots.address() + 8L * i));
       }
-      check(
+      CudaDevices.check(
           "launch " + name,
           cudart.cuLaunchKernel(
               function(name),
@@ -117,7 +117,7 @@ final class Kernels {
         name,
         key -> {
           CUfunc_st function = new CUfunc_st();
-          check("find " + name, cudart.cuModuleGetFunction(function, module, name));
+          CudaDevices.check("find " + name, cudart.cuModuleGetFunction(function, module, name));
           return function;
         });
   }
@@ -177,10 +177,5 @@ final class Kernels {
               + ". "
               + log);
     }
-  }
-
-  private static void check(String action, int result) {
-    // The driver's codes are the runtime's.
-    CudaDevices.check(action, result);
   }
 }

@@ -5,7 +5,7 @@ import io.sparknccl.internal.comm.Backend;
 import io.sparknccl.internal.comm.CheckedCommunicator;
 import io.sparknccl.internal.comm.Memory;
 import io.sparknccl.internal.comm.Versions;
-import io.sparknccl.rendezvous.Secret;
+import io.sparknccl.internal.rendezvous.Secret;
 import java.nio.ByteBuffer;
 import java.util.Map;
 import java.util.function.LongFunction;

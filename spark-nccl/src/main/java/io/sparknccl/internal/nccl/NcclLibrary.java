@@ -2,8 +2,8 @@ package io.sparknccl.internal.nccl;
 
 import io.sparknccl.ElementType;
 import io.sparknccl.ReduceOp;
-import io.sparknccl.rendezvous.Failure;
-import io.sparknccl.rendezvous.FailureException;
+import io.sparknccl.internal.rendezvous.Failure;
+import io.sparknccl.internal.rendezvous.FailureException;
 import org.bytedeco.cuda.global.nccl;
 import org.bytedeco.cuda.nccl.ncclComm;
 import org.bytedeco.cuda.nccl.ncclConfig_t;

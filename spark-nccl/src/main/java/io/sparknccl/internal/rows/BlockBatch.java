@@ -1,7 +1,7 @@
 package io.sparknccl.internal.rows;
 
 import io.sparknccl.Batch;
-import io.sparknccl.rendezvous.Words;
+import io.sparknccl.internal.rendezvous.Words;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;

@@ -2,7 +2,7 @@ package io.sparknccl.internal.rows;
 
 import static java.util.Objects.requireNonNull;
 
-import io.sparknccl.rendezvous.Words;
+import io.sparknccl.internal.rendezvous.Words;
 import java.lang.reflect.Array;
 import java.math.BigDecimal;
 import java.math.RoundingMode;

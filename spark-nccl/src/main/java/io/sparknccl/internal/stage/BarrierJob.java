@@ -3,12 +3,12 @@ package io.sparknccl.internal.stage;
 import static java.util.Objects.requireNonNull;
 
 import io.sparknccl.CollectiveException;
-import io.sparknccl.rendezvous.Failure;
-import io.sparknccl.rendezvous.Failure.Kind;
-import io.sparknccl.rendezvous.Member;
-import io.sparknccl.rendezvous.RendezvousServer;
-import io.sparknccl.rendezvous.Round;
-import io.sparknccl.rendezvous.Words;
+import io.sparknccl.internal.rendezvous.Failure;
+import io.sparknccl.internal.rendezvous.Failure.Kind;
+import io.sparknccl.internal.rendezvous.Member;
+import io.sparknccl.internal.rendezvous.RendezvousServer;
+import io.sparknccl.internal.rendezvous.Round;
+import io.sparknccl.internal.rendezvous.Words;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;

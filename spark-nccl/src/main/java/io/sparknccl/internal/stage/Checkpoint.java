@@ -1,8 +1,8 @@
 package io.sparknccl.internal.stage;
 
 import io.sparknccl.CollectiveException;
-import io.sparknccl.rendezvous.Daemons;
-import io.sparknccl.rendezvous.Sockets;
+import io.sparknccl.internal.rendezvous.Daemons;
+import io.sparknccl.internal.rendezvous.Sockets;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;
 import java.io.FileNotFoundException;

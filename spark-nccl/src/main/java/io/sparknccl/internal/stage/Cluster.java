@@ -1,7 +1,7 @@
 package io.sparknccl.internal.stage;
 
 import io.sparknccl.CollectiveException;
-import io.sparknccl.rendezvous.Words;
+import io.sparknccl.internal.rendezvous.Words;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.time.Duration;

@@ -4,12 +4,12 @@ import io.sparknccl.CallMetrics;
 import io.sparknccl.CollectiveException;
 import io.sparknccl.internal.comm.Versions;
 import io.sparknccl.internal.nccl.GpuRoster;
-import io.sparknccl.rendezvous.RendezvousServer;
-import io.sparknccl.rendezvous.RosterCheck;
-import io.sparknccl.rendezvous.Round;
-import io.sparknccl.rendezvous.Secret;
-import io.sparknccl.rendezvous.Sockets;
-import io.sparknccl.rendezvous.Words;
+import io.sparknccl.internal.rendezvous.RendezvousServer;
+import io.sparknccl.internal.rendezvous.RosterCheck;
+import io.sparknccl.internal.rendezvous.Round;
+import io.sparknccl.internal.rendezvous.Secret;
+import io.sparknccl.internal.rendezvous.Sockets;
+import io.sparknccl.internal.rendezvous.Words;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.util.Collections;
@@ -163,7 +163,6 @@ public final class Group implements AutoCloseable {
   }
 
   private <T> Outcome run(Supplier<RDD<T>> input, Program<T> program, long driverBytes) {
-
     try {
       shared.calls().lockInterruptibly();
     } catch (InterruptedException e) {
@@ -264,7 +263,7 @@ public final class Group implements AutoCloseable {
             new RankTask<>(invitation, round.id(), packed, shares, body, readings));
     results.setName("spark-nccl " + program.name() + " result");
     warm = List.of();
-    Checkpoint checkpoint = driverBytes == Long.MAX_VALUE ? null : Checkpoint.create(results);
+    Checkpoint checkpoint = Checkpoint.create(results);
     try {
       List<byte[]> reports =
           new BarrierJob(server, round)

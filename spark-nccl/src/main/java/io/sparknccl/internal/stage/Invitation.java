@@ -1,6 +1,6 @@
 package io.sparknccl.internal.stage;
 
-import io.sparknccl.rendezvous.Secret;
+import io.sparknccl.internal.rendezvous.Secret;
 import java.io.Serializable;
 import java.util.UUID;
 

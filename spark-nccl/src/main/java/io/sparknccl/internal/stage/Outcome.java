@@ -23,19 +23,24 @@ record Outcome(
     List<Place> places,
     List<byte[]> onDriver,
     CallMetrics metrics) {
-  /** Makes a rank's task result: a manifest of the blocks that it sends, and then those blocks. */
+  /**
+   * Makes a rank's task result: a manifest of the blocks that it sends, and then those blocks.
+   *
+   * @param driverBytes above 0 if rank 0 has the whole result, which it sends if that is smaller
+   */
   static ScalaBridge.PartitionFunction<byte[], byte[]> report(
       long driverBytes, @Nullable Checkpoint checkpoint) {
     return blocks -> {
       List<byte[]> sent = new ArrayList<>();
-      long room = TaskContext.getPartitionId() == 0 ? driverBytes : 0;
-      while (room > 0 && blocks.hasNext()) {
+      int rank = TaskContext.getPartitionId();
+      long room = driverBytes;
+      while (rank == 0 && room > 0 && blocks.hasNext()) {
         sent.add(blocks.next());
         room -= sent.get(sent.size() - 1).length;
       }
       if (room <= 0) {
         if (checkpoint != null) {
-          checkpoint.write(TaskContext.getPartitionId(), List.of(sent.iterator(), blocks));
+          checkpoint.write(rank, List.of(sent.iterator(), blocks));
         }
         sent.clear();
       }

@@ -3,7 +3,7 @@ package io.sparknccl.internal.stage;
 import static java.util.Objects.requireNonNull;
 
 import io.sparknccl.CollectiveException;
-import io.sparknccl.rendezvous.Words;
+import io.sparknccl.internal.rendezvous.Words;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;

@@ -1,7 +1,7 @@
 package io.sparknccl.internal.stage;
 
-import io.sparknccl.rendezvous.Failure;
-import io.sparknccl.rendezvous.FailureException;
+import io.sparknccl.internal.rendezvous.Failure;
+import io.sparknccl.internal.rendezvous.FailureException;
 import java.io.Serializable;
 import java.util.Arrays;
 import java.util.Collections;

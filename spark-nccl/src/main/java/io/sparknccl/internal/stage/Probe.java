@@ -6,7 +6,7 @@ import io.sparknccl.internal.comm.Versions;
 import io.sparknccl.internal.nccl.GpuReport;
 import io.sparknccl.internal.nccl.GpuStack;
 import io.sparknccl.internal.nccl.NcclBackend;
-import io.sparknccl.rendezvous.Words;
+import io.sparknccl.internal.rendezvous.Words;
 import java.io.File;
 import java.io.Serializable;
 import java.nio.file.Files;
@@ -15,7 +15,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.regex.Pattern;
 import org.apache.spark.TaskContext;
 import org.apache.spark.resource.ResourceInformation;
 
@@ -76,12 +75,13 @@ record Probe(Place place, List<Finding> findings, Map<String, String> facts)
   }
 
   private static Finding network(Place place, boolean ncclCrossesIt) {
-    String all = Interfaces.describe();
     Optional<String> sparks = Interfaces.holding(place.host());
-    String detail = all + sparks.map(name -> "; Spark uses " + name).orElse("");
+    String detail = Interfaces.describe() + sparks.map(name -> "; Spark uses " + name).orElse("");
     // NCCL takes the first that is neither loopback nor Docker's, and does not test it.
     long candidates =
-        Pattern.compile("(?:^|, )(?!lo |docker)[^ ,()]+ \\(").matcher(all).results().count();
+        Interfaces.names().stream()
+            .filter(name -> !name.equals("lo") && !name.startsWith("docker"))
+            .count();
     return ncclCrossesIt
             && candidates > 1
             && sparks.isPresent()

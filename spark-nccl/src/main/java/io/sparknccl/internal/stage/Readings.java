@@ -4,7 +4,7 @@ import io.sparknccl.CallMetrics;
 import io.sparknccl.Phase;
 import io.sparknccl.RankMetrics;
 import io.sparknccl.internal.comm.Meter;
-import io.sparknccl.rendezvous.Member;
+import io.sparknccl.internal.rendezvous.Member;
 import java.io.Serializable;
 import java.time.Duration;
 import java.util.Arrays;

@@ -1,16 +1,18 @@
 package io.sparknccl.internal.stage;
 
 import io.sparknccl.internal.nccl.GpuStack;
+import io.sparknccl.internal.rendezvous.Words;
 import io.sparknccl.internal.tcp.TcpBackend;
 import io.sparknccl.internal.tcp.TcpOptions;
-import io.sparknccl.rendezvous.Words;
 import java.io.Serializable;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Optional;
 import java.util.function.Function;
 import org.apache.spark.network.util.JavaUtils;
+import org.apache.spark.sql.SparkSession;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -46,6 +48,11 @@ public record Settings(
   /** A port of 0 is any free one. */
   public record Network(int driverPort, int rankPort, int portRetries, boolean allowUnencrypted)
       implements Serializable {}
+
+  /** Reads a session's settings, with some overridden. */
+  public static Settings of(SparkSession spark, Map<String, String> overrides) {
+    return read(key -> overrides.getOrDefault(key, spark.conf().get(key, (String) null)));
+  }
 
   /**
    * Reads the settings.

@@ -1,6 +1,6 @@
 package io.sparknccl.internal.stage;
 
-import io.sparknccl.rendezvous.Daemons;
+import io.sparknccl.internal.rendezvous.Daemons;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;

@@ -1,6 +1,6 @@
 package io.sparknccl.internal.stage;
 
-import io.sparknccl.rendezvous.Member;
+import io.sparknccl.internal.rendezvous.Member;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;

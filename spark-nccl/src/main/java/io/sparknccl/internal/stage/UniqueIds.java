@@ -2,7 +2,7 @@ package io.sparknccl.internal.stage;
 
 import io.sparknccl.CollectiveException;
 import io.sparknccl.internal.nccl.GpuStack;
-import io.sparknccl.rendezvous.FailureException;
+import io.sparknccl.internal.rendezvous.FailureException;
 import java.util.Base64;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicReference;

@@ -1,11 +1,11 @@
 package io.sparknccl.internal.tcp;
 
 import io.sparknccl.internal.comm.Watch;
-import io.sparknccl.rendezvous.Failure;
-import io.sparknccl.rendezvous.FailureException;
-import io.sparknccl.rendezvous.Handshake;
-import io.sparknccl.rendezvous.Secret;
-import io.sparknccl.rendezvous.Sockets;
+import io.sparknccl.internal.rendezvous.Failure;
+import io.sparknccl.internal.rendezvous.FailureException;
+import io.sparknccl.internal.rendezvous.Handshake;
+import io.sparknccl.internal.rendezvous.Secret;
+import io.sparknccl.internal.rendezvous.Sockets;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.nio.channels.SelectionKey;

@@ -1,7 +1,7 @@
 package io.sparknccl.internal.tcp;
 
-import io.sparknccl.rendezvous.Failure;
-import io.sparknccl.rendezvous.FailureException;
+import io.sparknccl.internal.rendezvous.Failure;
+import io.sparknccl.internal.rendezvous.FailureException;
 import java.io.EOFException;
 import java.io.IOException;
 import java.nio.ByteBuffer;

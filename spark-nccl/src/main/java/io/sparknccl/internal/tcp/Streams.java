@@ -1,8 +1,8 @@
 package io.sparknccl.internal.tcp;
 
 import io.sparknccl.internal.comm.Watch;
-import io.sparknccl.rendezvous.Daemons;
-import io.sparknccl.rendezvous.Sockets;
+import io.sparknccl.internal.rendezvous.Daemons;
+import io.sparknccl.internal.rendezvous.Sockets;
 import java.nio.channels.SocketChannel;
 import java.util.ArrayList;
 import java.util.List;

@@ -4,10 +4,10 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.sparknccl.internal.comm.Backend;
 import io.sparknccl.internal.comm.Memory;
-import io.sparknccl.rendezvous.Failure;
-import io.sparknccl.rendezvous.FailureException;
-import io.sparknccl.rendezvous.Secret;
-import io.sparknccl.rendezvous.Sockets;
+import io.sparknccl.internal.rendezvous.Failure;
+import io.sparknccl.internal.rendezvous.FailureException;
+import io.sparknccl.internal.rendezvous.Secret;
+import io.sparknccl.internal.rendezvous.Sockets;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.InetSocketAddress;
@@ -78,7 +78,7 @@ public final class TcpBackend implements Backend {
     try {
       String own = listener.socket().getLocalPort() + " " + host + " " + options;
       List<InetSocketAddress> addresses =
-          exchange.exchange(own.getBytes(UTF_8)).stream().map(this::parse).toList();
+          exchange.exchange(own.getBytes(UTF_8)).stream().map(offer -> parse(rank, offer)).toList();
       return watch ->
           new TcpTransport(
               rank,
@@ -92,11 +92,13 @@ public final class TcpBackend implements Backend {
     }
   }
 
-  private InetSocketAddress parse(ByteBuffer offer) {
+  private InetSocketAddress parse(int rank, ByteBuffer offer) {
     String[] words = UTF_8.decode(offer).toString().split(" ", 3);
     if (!words[2].equals(options.toString())) {
       throw new FailureException(
-          Failure.Kind.REFUSED, "it has " + options + " but another rank has " + words[2]);
+          Failure.Kind.REFUSED,
+          "Cannot start: rank %d has %s, but another rank has %s. Give all ranks the same TCP options."
+              .formatted(rank, options, words[2]));
     }
     return new InetSocketAddress(words[1], Integer.parseInt(words[0]));
   }

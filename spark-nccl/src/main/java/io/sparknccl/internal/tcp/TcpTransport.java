@@ -4,8 +4,8 @@ import io.sparknccl.internal.comm.Region;
 import io.sparknccl.internal.comm.Step;
 import io.sparknccl.internal.comm.Transport;
 import io.sparknccl.internal.comm.Watch;
-import io.sparknccl.rendezvous.Failure;
-import io.sparknccl.rendezvous.FailureException;
+import io.sparknccl.internal.rendezvous.Failure;
+import io.sparknccl.internal.rendezvous.FailureException;
 import java.util.List;
 
 /** Chooses an algorithm for each step, and runs it over the mesh. */

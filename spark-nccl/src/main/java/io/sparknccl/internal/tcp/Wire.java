@@ -5,7 +5,7 @@ import static java.util.Objects.requireNonNull;
 import io.sparknccl.internal.comm.Spin;
 import io.sparknccl.internal.comm.Step;
 import io.sparknccl.internal.comm.Watch;
-import io.sparknccl.rendezvous.Sockets;
+import io.sparknccl.internal.rendezvous.Sockets;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.channels.SelectionKey;

@@ -2,8 +2,8 @@ package io.sparknccl.internal.train;
 
 import io.sparknccl.Communicator;
 import io.sparknccl.ReduceOp;
+import io.sparknccl.internal.rendezvous.CallLog;
 import io.sparknccl.internal.samples.Samples;
-import io.sparknccl.rendezvous.CallLog;
 import java.nio.DoubleBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;

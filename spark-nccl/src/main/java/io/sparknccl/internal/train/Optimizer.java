@@ -8,7 +8,7 @@ import breeze.optimize.FirstOrderMinimizer;
 import breeze.optimize.LBFGS;
 import breeze.optimize.OWLQN;
 import io.sparknccl.internal.reduce.RangeSplitter;
-import io.sparknccl.rendezvous.Words;
+import io.sparknccl.internal.rendezvous.Words;
 import java.io.Serializable;
 import java.lang.invoke.LambdaConversionException;
 import java.lang.invoke.LambdaMetafactory;

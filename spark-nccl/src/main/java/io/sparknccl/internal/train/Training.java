@@ -23,6 +23,8 @@ public record Training(
     int threads,
     Meter meter,
     Consumer<String> log) {
+  private static final double[] NO_SUMS = {};
+
   /** Runs an algorithm on rank 0 whose questions are coefficients, as {@link Lockstep#run} does. */
   <T> Optional<T> lead(Loss loss, int outputs, Function<Lockstep, T> algorithm) {
     return Lockstep.run(
@@ -32,14 +34,16 @@ public record Training(
         algorithm);
   }
 
-  /** Makes a pass over the rows, and times it. */
+  /** As {@link #sum}, for a pass that returns nothing. */
   void compute(Runnable pass) {
-    long start = System.nanoTime();
-    pass.run();
-    meter.add(Phase.COMPUTE, start, 0);
+    sum(
+        () -> {
+          pass.run();
+          return NO_SUMS;
+        });
   }
 
-  /** As {@link #compute}, for a pass that returns sums. */
+  /** Makes a pass over the rows, and times it. */
   double[] sum(Supplier<double[]> pass) {
     long start = System.nanoTime();
     double[] sums = pass.get();

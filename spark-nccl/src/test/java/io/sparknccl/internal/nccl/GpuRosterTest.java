@@ -2,7 +2,7 @@ package io.sparknccl.internal.nccl;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.sparknccl.rendezvous.Member;
+import io.sparknccl.internal.rendezvous.Member;
 import java.util.Map;
 import java.util.Optional;
 import org.junit.jupiter.api.Test;

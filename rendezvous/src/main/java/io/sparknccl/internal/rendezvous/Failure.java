@@ -1,4 +1,4 @@
-package io.sparknccl.rendezvous;
+package io.sparknccl.internal.rendezvous;
 
 /**
  * Why a round ended without a result.

@@ -1,4 +1,4 @@
-package io.sparknccl.rendezvous;
+package io.sparknccl.internal.rendezvous;
 
 /**
  * One call of a rank.

@@ -1,6 +1,6 @@
-package io.sparknccl.rendezvous;
+package io.sparknccl.internal.rendezvous;
 
-import io.sparknccl.rendezvous.Failure.Kind;
+import io.sparknccl.internal.rendezvous.Failure.Kind;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;

@@ -3,6 +3,6 @@
  * first failure. It serves the library and is not public API.
  */
 @NullMarked
-package io.sparknccl.rendezvous;
+package io.sparknccl.internal.rendezvous;
 
 import org.jspecify.annotations.NullMarked;

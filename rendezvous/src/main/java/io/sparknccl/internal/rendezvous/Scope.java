@@ -1,4 +1,4 @@
-package io.sparknccl.rendezvous;
+package io.sparknccl.internal.rendezvous;
 
 /**
  * A sequence of calls that some ranks must agree on: a communicator's collectives, or its transfers

@@ -1,11 +1,11 @@
-package io.sparknccl.cli;
+package io.sparknccl.examples;
 
 import io.sparknccl.Communicator;
 import io.sparknccl.ReduceOp;
 import java.util.Arrays;
 
 /** Times a call that all ranks make together. */
-final class RankTimer {
+public final class RankTimer {
   private static final int LEAST_RUNS = 5;
   private static final int MOST_RUNS = 200_000;
 
@@ -15,7 +15,7 @@ final class RankTimer {
    * Repeats the call for about that long to warm up and as long again to measure, and returns the
    * slowest rank's median, in microseconds from launch to completion.
    */
-  static double median(Communicator comm, double seconds, Runnable call) {
+  public static double median(Communicator comm, double seconds, Runnable call) {
     double micros = median(comm, LEAST_RUNS, call);
     for (int phase = 0; phase < 2; phase++) {
       micros =

@@ -1,8 +1,8 @@
-package io.sparknccl.rendezvous;
+package io.sparknccl.internal.rendezvous;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.sparknccl.rendezvous.Failure.Kind;
+import io.sparknccl.internal.rendezvous.Failure.Kind;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;

@@ -1,8 +1,8 @@
-package io.sparknccl.rendezvous;
+package io.sparknccl.internal.rendezvous;
 
 import static java.util.Objects.requireNonNull;
 
-import io.sparknccl.rendezvous.Failure.Kind;
+import io.sparknccl.internal.rendezvous.Failure.Kind;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayList;

@@ -1,17 +1,17 @@
-package io.sparknccl.rendezvous;
+package io.sparknccl.internal.rendezvous;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.sparknccl.rendezvous.Message.Arrive;
-import io.sparknccl.rendezvous.Message.Commit;
-import io.sparknccl.rendezvous.Message.Failed;
-import io.sparknccl.rendezvous.Message.Finished;
-import io.sparknccl.rendezvous.Message.Heartbeat;
-import io.sparknccl.rendezvous.Message.Note;
-import io.sparknccl.rendezvous.Message.Offer;
-import io.sparknccl.rendezvous.Message.Offers;
-import io.sparknccl.rendezvous.Message.Ready;
-import io.sparknccl.rendezvous.Message.Start;
+import io.sparknccl.internal.rendezvous.Message.Arrive;
+import io.sparknccl.internal.rendezvous.Message.Commit;
+import io.sparknccl.internal.rendezvous.Message.Failed;
+import io.sparknccl.internal.rendezvous.Message.Finished;
+import io.sparknccl.internal.rendezvous.Message.Heartbeat;
+import io.sparknccl.internal.rendezvous.Message.Note;
+import io.sparknccl.internal.rendezvous.Message.Offer;
+import io.sparknccl.internal.rendezvous.Message.Offers;
+import io.sparknccl.internal.rendezvous.Message.Ready;
+import io.sparknccl.internal.rendezvous.Message.Start;
 import java.io.ByteArrayOutputStream;
 import java.io.DataOutputStream;
 import java.io.IOException;

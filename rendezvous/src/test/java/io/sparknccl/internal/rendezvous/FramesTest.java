@@ -1,4 +1,4 @@
-package io.sparknccl.rendezvous;
+package io.sparknccl.internal.rendezvous;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;

@@ -1,4 +1,4 @@
-package io.sparknccl.rendezvous;
+package io.sparknccl.internal.rendezvous;
 
 /** Starts threads that may outlive the job that caused them. */
 public final class Daemons {

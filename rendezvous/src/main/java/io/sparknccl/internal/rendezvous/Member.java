@@ -1,4 +1,4 @@
-package io.sparknccl.rendezvous;
+package io.sparknccl.internal.rendezvous;
 
 /** A rank and where it runs. */
 public record Member(int rank, String executor, String host) {
