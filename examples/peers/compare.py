@@ -21,7 +21,7 @@ import torch.multiprocessing
 
 BIN = Path(__file__).resolve().parents[2] / "bin"
 SIZES = [1 << 10, 1 << 20, 64 << 20]
-SECONDS = 1.0
+SECONDS = 2.0
 # Gloo gets as many connections and threads as our ring has streams. It uses one for each call, so
 # it is also timed with the data cut into that many concurrent calls, and its better time counts.
 GLOO_LANES = 4

@@ -1,5 +1,6 @@
 """A job for spark-submit on two executors, which have the library through --jars alone."""
 
+import os
 import sys
 
 import numpy as np
@@ -31,6 +32,8 @@ for _ in range(2):
         assert counts.collect() == [(0, 2, 5), (1, 3, 5)]
         executors.append(sorted(rank.executor for rank in group.last_metrics().ranks))
 assert executors == [["0", "1"], ["0", "1"]]
+hosts = ids.rdd.barrier().mapPartitions(lambda _: [os.environ["NCCL_HOSTID"]]).collect()
+assert len(set(hosts)) == 2, "bin/share-gpu must give each executor a host id of its own"
 assert doctor(spark, ranks=2).filter("status = 'error'").collect() == []
 
 features, labels = load_breast_cancer(return_X_y=True)

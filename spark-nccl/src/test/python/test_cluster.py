@@ -14,7 +14,8 @@ def test_two_groups_in_turn_and_the_estimators_through_jars(shell, root):
         """
         "$SPARK_NCCL/bin/share-gpu" spark-submit --master 'local-cluster[2,1,1024]' \\
           --driver-java-options "$QUICK" --conf "spark.executor.extraJavaOptions=$QUICK" \\
-          --conf "spark.nccl.backend=$CHOICE" --jars "$JARS" --py-files "$BUNDLE" "$JOB" "$BACKEND"
+          --conf spark.log.level=WARN --conf "spark.nccl.backend=$CHOICE" \\
+          --jars "$JARS" --py-files "$BUNDLE" "$JOB" "$BACKEND"
         """,
         QUICK="-XX:TieredStopAtLevel=1",
         CHOICE="auto" if BACKEND == "nccl" else "tcp",

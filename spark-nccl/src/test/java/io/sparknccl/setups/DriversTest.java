@@ -63,16 +63,22 @@ class DriversTest {
 
   @Test
   void ranksOnTwoHostsSurviveSpeculationAndNameACutLink() throws Exception {
-    onHosts("4");
+    onHosts("4", "hosts");
   }
 
   @Test
   @Tag("soak")
   void theSameHoldsWithIpv6Alone() throws Exception {
-    onHosts("6");
+    onHosts("6", "hosts");
   }
 
-  private void onHosts(String ipVersion) throws Exception {
+  @Test
+  @Tag("gpu")
+  void whereNcclPicksADeadEndTheErrorAndTheDoctorNameTheSetting() throws Exception {
+    onHosts("4", "misled");
+  }
+
+  private void onHosts(String ipVersion, String scenario) throws Exception {
     Assumptions.assumeTrue(
         new ProcessBuilder("sh", "-c", "PATH=$PATH:/usr/sbin:/sbin unshare -rnm ip link")
                 .start()
@@ -88,7 +94,7 @@ class DriversTest {
             folder,
             List.of("unshare", "-rnm", "bash", script.toString(), ipVersion),
             "1g",
-            "hosts")) {
+            scenario)) {
       driver.assertSucceeds();
     }
   }

@@ -34,6 +34,7 @@ public final class Scenarios {
       switch (arguments[0]) {
         case "orphans" -> workForEver(folder);
         case "large" -> writeMoreThanTheDriverHolds(folder);
+        case "misled" -> letNcclChoose();
         default -> crossHosts(folder);
       }
     } catch (Exception | AssertionError e) {
@@ -69,12 +70,30 @@ public final class Scenarios {
         .isGreaterThan(Runtime.getRuntime().maxMemory());
   }
 
+  /** NCCL takes docker0's other end for a network, and finds out in the first collective. */
+  private static void letNcclChoose() {
+    SparkCollectives.Builder options =
+        SparkCollectives.builder(Sessions.cluster(2, Map.of()))
+            .ranks(2)
+            .timeout(Duration.ofSeconds(5));
+    try (SparkCollectives group = options.build()) {
+      assertThatThrownBy(
+              () -> Ranks.run(group, comm -> comm.allReduce(new int[1 << 20], ReduceOp.SUM)))
+          .hasMessageContainingAll(
+              "NCCL_SOCKET_IFNAME (now unset)", "container0 (link-local)", "eth0 (10.213.0.");
+    }
+    assertThat(Rows.of(options.doctor().select("conf")).toString())
+        .contains("NCCL_SOCKET_IFNAME=eth0");
+  }
+
   /** Spark speculates only on another host, so that is tested here too. */
   private static void crossHosts(File folder) throws Exception {
     SparkSession spark =
         Sessions.cluster(
             2,
             Map.of(
+                "spark.executorEnv.NCCL_SOCKET_IFNAME",
+                "eth0",
                 "spark.speculation",
                 "true",
                 "spark.speculation.quantile",
@@ -86,7 +105,7 @@ public final class Scenarios {
     SparkCollectives group = Sessions.group(spark, 2);
     assertThat(Faults.onRanks(group, Interfaces::describe))
         .doesNotHaveDuplicates()
-        .allMatch(all -> all.matches("docker0 .*, eth0 .*, lo .*"));
+        .allMatch(all -> all.matches(".*docker0 .*, eth0 .*, lo .*"));
 
     File second = new File(folder, "second");
     UDF1<Long, Long> straggler =

@@ -4,6 +4,8 @@ package io.sparknccl.internal.rendezvous;
  * Why a round ended without a result.
  *
  * @param rank the rank that reported it or was lost, or {@link #NO_RANK}
+ * @param message a rank's timeout may have a second line of advice on the network, which the driver
+ *     keeps only if it finds no rank to blame
  */
 public record Failure(Kind kind, int rank, String message) {
   public static final int NO_RANK = -1;

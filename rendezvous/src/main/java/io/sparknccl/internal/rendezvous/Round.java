@@ -277,10 +277,11 @@ public final class Round {
     if (reported.kind() == Kind.TIMEOUT) {
       List<Member> silent = silentFor(SUSPICIOUS_SILENCE);
       List<Member> late = audit.behind(reporter);
+      String finding = message.split("\n", 2)[0];
       if (!silent.isEmpty()) {
-        message += " No response from " + Words.ranks(silent) + ".";
+        message = finding + " No response from " + Words.ranks(silent) + ".";
       } else if (!late.isEmpty()) {
-        message += " It was never called by " + Words.ranks(late) + ".";
+        message = finding + " It was never called by " + Words.ranks(late) + ".";
       }
     }
     return new Failure(reported.kind(), reporter.member.rank(), message);

@@ -86,6 +86,17 @@ class RoundTest {
   }
 
   @Test
+  void aTimeoutKeepsItsAdviceWhenAllMadeTheCall() {
+    assertThat(timeOutAfterCallsBy(0, 1, 2, 3)).isEqualTo("Waited.\nAdvice.");
+  }
+
+  @Test
+  void aTimeoutLosesItsAdviceToARankThatIsLate() {
+    assertThat(timeOutAfterCallsBy(0, 1, 3))
+        .isEqualTo("Waited. It was never called by rank 2 (executor e2, host h2).");
+  }
+
+  @Test
   void aMismatchShowsBothCallsAndOutranksWhatItCaused() {
     start(0, 0, 0, 0);
     round.receive(ranks.get(0), new Message.Failed(new Failure(Kind.RANK, 0, "effect")));
@@ -145,6 +156,14 @@ class RoundTest {
     assertThat(round.arrive(new Message.Arrive(42, member(4)), answers::add)).isNull();
     assertThat(answers).hasSize(3).allMatch(Message.Failed.class::isInstance);
     assertThat(round.failure()).isEmpty();
+  }
+
+  private String timeOutAfterCallsBy(int... callers) {
+    start(0, 0, 0, 0);
+    IntStream.of(callers).forEach(rank -> call(rank, "a"));
+    round.receive(
+        ranks.get(0), new Message.Failed(new Failure(Kind.TIMEOUT, 0, "Waited.\nAdvice.")));
+    return message();
   }
 
   private static Member member(int rank) {

@@ -69,27 +69,26 @@ public final class Health implements Watch {
     }
   }
 
-  /** As {@link #check}, and also fails once something begun at that time has taken too long. */
-  void check(long startNanos, Supplier<String> what) {
-    check(startNanos, what, () -> "");
-  }
-
-  private void check(long startNanos, Supplier<String> what, Supplier<String> advice) {
+  /**
+   * As {@link #check}, and also fails once something begun at that time has taken too long.
+   *
+   * @param advice on the network, for when no rank is to blame
+   */
+  void check(long startNanos, Supplier<String> what, Supplier<String> advice) {
     check();
     if (System.nanoTime() - startNanos > timeout.toNanos()) {
       String message =
           "Cannot finish %s: %s waited %s.".formatted(what.get(), member, Words.time(timeout));
-      throw fail(new FailureException(Kind.TIMEOUT, (message + " " + advice.get()).strip()));
+      throw fail(new FailureException(Kind.TIMEOUT, (message + "\n" + advice.get()).strip()));
     }
   }
 
   /** Returns a watch that also fails when the timeout has passed from now. */
   public Watch deadline(String what) {
-    long start = System.nanoTime();
-    return () -> check(start, () -> what);
+    return deadline(what, () -> "");
   }
 
-  /** As {@link #deadline(String)}, with advice to follow the message of a timeout. */
+  /** As {@link #deadline(String)}, with advice on the network. */
   Watch deadline(String what, Supplier<String> advice) {
     long start = System.nanoTime();
     return () -> check(start, () -> what, advice);

@@ -48,8 +48,9 @@ public final class Interfaces {
                 .filter(a -> !a.isLinkLocalAddress())
                 .map(a -> a.getHostAddress().replaceFirst("%.*", ""))
                 .toList();
-        if (one.isUp() && !addresses.isEmpty()) {
-          all.put(one.getName(), String.join(", ", addresses));
+        // NCCL also tries one that has only a link-local address, such as a container's veth.
+        if (one.isUp() && one.inetAddresses().findAny().isPresent()) {
+          all.put(one.getName(), addresses.isEmpty() ? "link-local" : String.join(", ", addresses));
         }
       }
     } catch (SocketException e) {

@@ -22,6 +22,7 @@ final class Launcher {
   private final Health health;
   private final CallRecorder recorder;
   private final Staging staging;
+  private final Supplier<String> advice;
   private final Watch watch = this::check;
 
   /** Held from the start of a group until it is queued, so that threads' calls do not mix. */
@@ -39,6 +40,7 @@ final class Launcher {
     this.engine = engine;
     this.health = health;
     this.recorder = recorder;
+    this.advice = engine.backend()::connectionAdvice;
     this.staging = new Staging(engine.backend(), health.meter());
   }
 
@@ -260,7 +262,7 @@ final class Launcher {
     if (now == null) {
       health.check();
     } else {
-      health.check(now.startNanos(), now.description());
+      health.check(now.startNanos(), now.description(), advice);
     }
   }
 }

@@ -17,16 +17,24 @@ final class Reducer {
   }
 
   /**
-   * Sets {@code into} to {@code own} combined with the start of {@code incoming}. {@code into} may
-   * be the same bytes as either.
+   * Sets {@code into} to {@code own} combined with the incoming segment. {@code into} may be the
+   * same bytes as {@code own}.
    */
-  void combine(HostView into, long intoAt, HostView own, long ownAt, HostView incoming, int bytes) {
+  void combine(HostView into, long intoAt, HostView own, long ownAt, Scratch scratch, int bytes) {
+    boolean adding = op == ReduceOp.SUM || op == ReduceOp.AVG;
     for (int done = 0; done < bytes; ) {
       ByteBuffer a = own.window(ownAt + done, ownAt + bytes);
-      ByteBuffer b = incoming.window(done, bytes);
       ByteBuffer c = into.window(intoAt + done, intoAt + bytes);
       int length = Math.min(a.remaining(), c.remaining());
-      combine(a, b, c, length / type.bytes());
+      if (adding && type == ElementType.FLOAT64) {
+        scratch.adder.addDoubles(
+            into, intoAt + done, own, ownAt + done, scratch.incoming, done, length);
+      } else if (adding && type == ElementType.FLOAT32) {
+        scratch.adder.addFloats(
+            into, intoAt + done, own, ownAt + done, scratch.incoming, done, length);
+      } else {
+        combine(a, scratch.incoming.window(done, bytes), c, length / type.bytes());
+      }
       done += length;
     }
   }
@@ -46,17 +54,7 @@ final class Reducer {
     int i = a.position();
     int j = b.position();
     int k = c.position();
-    boolean adding = op == ReduceOp.SUM || op == ReduceOp.AVG;
-    // Gradients have loops of their own, free of branches.
-    if (adding && type == ElementType.FLOAT64) {
-      for (int n = 0; n < count; n++) {
-        c.putDouble(k + 8 * n, a.getDouble(i + 8 * n) + b.getDouble(j + 8 * n));
-      }
-    } else if (adding && type == ElementType.FLOAT32) {
-      for (int n = 0; n < count; n++) {
-        c.putFloat(k + 4 * n, a.getFloat(i + 4 * n) + b.getFloat(j + 4 * n));
-      }
-    } else if (isInteger()) {
+    if (isInteger()) {
       for (int at = 0; at < count * type.bytes(); at += type.bytes()) {
         putInteger(c, k + at, apply(getInteger(a, i + at), getInteger(b, j + at)));
       }

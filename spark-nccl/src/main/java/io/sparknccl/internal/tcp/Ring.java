@@ -12,6 +12,9 @@ import java.util.stream.IntStream;
  * value is computed once, in a fixed order, and every rank gets the same bits.
  */
 final class Ring {
+  /** Below this, a segment's system calls cost more than another stream gains. */
+  private static final int LEAST_SEGMENT_BYTES = 64 << 10;
+
   private final int rank;
   private final int size;
   private final Wire wire;
@@ -22,11 +25,13 @@ final class Ring {
   private final HostView source;
   private final HostView target;
   private final long[] bounds;
+  private final int segment;
 
-  private Ring(int rank, long[] bounds, Streams.Stream stream, Step step) {
+  private Ring(int rank, long[] bounds, int segment, Streams.Stream stream, Step step) {
     this.rank = rank;
     this.size = bounds.length - 1;
     this.bounds = bounds;
+    this.segment = segment;
     this.wire = stream.wire();
     this.scratch = stream.scratch();
     this.next = wire.to((rank + 1) % size, step.tag());
@@ -41,18 +46,25 @@ final class Ring {
     long[] bounds = bounds(size, step);
     long longest =
         IntStream.range(0, size).mapToLong(p -> bounds[p + 1] - bounds[p]).max().orElseThrow();
-    int used = (int) Math.min(streams.count(), (longest - 1) / Scratch.SEGMENT_BYTES + 1);
-    // Streams take the segments in turn, so their number does not change the result.
+    int segment = segment(longest, streams.count());
+    int used = (int) Math.min(streams.count(), (longest - 1) / segment + 1);
+    // Streams take the segments in turn, so neither their number nor the size changes the result.
     streams.run(
         used,
         watch,
         (stream, index) -> {
-          Ring ring = new Ring(rank, bounds, stream, step);
-          long stride = (long) used * Scratch.SEGMENT_BYTES;
-          for (long at = (long) index * Scratch.SEGMENT_BYTES; at < longest; at += stride) {
+          Ring ring = new Ring(rank, bounds, segment, stream, step);
+          long stride = (long) used * segment;
+          for (long at = (long) index * segment; at < longest; at += stride) {
             ring.move(at, reducer);
           }
         });
+  }
+
+  /** Returns a size that gives every stream a segment of the part, where it can. */
+  private static int segment(long part, int streams) {
+    long multiple = (part - 1) / streams / LEAST_SEGMENT_BYTES + 1;
+    return (int) Math.min(Scratch.SEGMENT_BYTES, multiple * LEAST_SEGMENT_BYTES);
   }
 
   private static long[] bounds(int size, Step step) {
@@ -100,7 +112,7 @@ final class Ring {
           last ? targetAt : 0,
           source,
           bounds[in] + at,
-          scratch.incoming,
+          scratch,
           inBytes);
     }
     reducer.finish(target, targetAt, length(rank, at));
@@ -128,6 +140,6 @@ final class Ring {
   }
 
   private int length(int part, long at) {
-    return Scratch.segment(bounds[part] + at, bounds[part + 1]);
+    return Math.min(segment, Scratch.segment(bounds[part] + at, bounds[part + 1]));
   }
 }

@@ -1,6 +1,6 @@
 package io.sparknccl.internal.tcp;
 
-/** The two segments of working memory that all of a transport's collectives share. */
+/** The working memory that all of a stream's collectives share. */
 final class Scratch {
   /** Small enough to stay in cache between the socket and the arithmetic. */
   static final int SEGMENT_BYTES = 256 << 10;
@@ -8,6 +8,7 @@ final class Scratch {
   private final HostMemory memory = new HostMemory(2L * SEGMENT_BYTES);
   final HostView incoming = memory.view(0);
   final HostView partial = memory.view(SEGMENT_BYTES);
+  final Adder adder = new Adder();
 
   /** The length of the segment that starts at {@code at}, in a range that stops at {@code end}. */
   static int segment(long at, long end) {

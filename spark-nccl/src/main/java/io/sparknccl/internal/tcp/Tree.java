@@ -42,7 +42,7 @@ final class Tree {
       long soFarAt = at;
       for (Pipe child : below) {
         wire.receive(child, scratch.incoming, 0, bytes);
-        reducer.combine(sum, sumAt, soFar, soFarAt, scratch.incoming, bytes);
+        reducer.combine(sum, sumAt, soFar, soFarAt, scratch, bytes);
         soFar = sum;
         soFarAt = sumAt;
       }
