@@ -6,7 +6,6 @@ import pytest
 from pyspark.errors import IllegalArgumentException
 from pyspark.ml.linalg import Vectors
 from pyspark.sql.functions import udf
-from pyspark.sql.types import StructType
 
 from spark_nccl import CollectiveError, SparkCollectives, doctor
 
@@ -31,7 +30,7 @@ def test_all_reduce_and_all_gather(spark, group):
 
 def test_map_ranks_takes_a_class_name_and_leaves_metrics(spark, group):
     assert group.last_metrics() is None
-    for schema in (COUNTS, StructType.fromDDL(COUNTS)):
+    for schema in (COUNTS, spark.createDataFrame([], COUNTS).schema):
         counts = group.map_ranks(spark.range(0, 5, 1, 2), schema, "io.sparknccl.examples.RowCounts")
         assert counts.collect() == [(0, 2, 5), (1, 3, 5)]
     metrics = group.last_metrics()

@@ -32,6 +32,8 @@ class _Collective(JavaParams):
     """Points one of pyspark.ml's estimators at our subclass of its JVM estimator."""
 
     _java_name: ClassVar[str]
+    # PySpark's finaliser reads it even when the constructor has refused the session.
+    _java_obj: Any = None
 
     numRanks: Param[int] = Param(
         Params._dummy(),
@@ -73,7 +75,6 @@ class _Collective(JavaParams):
 
     def lastMetrics(self) -> _metrics.CallMetrics | None:
         """Where the time went in this instance's latest fit."""
-        assert self._java_obj is not None
         return _metrics.from_java(self._java_obj.lastMetrics())
 
     @classmethod
