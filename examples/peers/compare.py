@@ -25,8 +25,6 @@ SECONDS = 2.0
 # Gloo gets as many connections and threads as our ring has streams. It uses one for each call, so
 # it is also timed with the data cut into that many concurrent calls, and its better time counts.
 GLOO_LANES = 4
-# Ranks that share a GPU move one buffer in each turn on it, so both sides get larger ones.
-os.environ.setdefault("NCCL_BUFFSIZE", str(32 << 20))
 PEERS = {"nccl": "nccl", "tcp": "gloo"}
 
 
