@@ -1,13 +1,8 @@
 package io.sparknccl.internal.cpu;
 
-import io.sparknccl.internal.rendezvous.Daemons;
+import io.sparknccl.internal.comm.RangeSplitter;
 import java.util.Arrays;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ExecutorService;
-import java.util.concurrent.Executors;
-import java.util.function.IntConsumer;
-import java.util.stream.IntStream;
 
 /**
  * Spreads tiles over threads. Each <i>lane</i> takes a fixed range of them and has sums of its own,
@@ -16,7 +11,7 @@ import java.util.stream.IntStream;
 final class Lanes implements AutoCloseable {
   private final int threads;
   private final Runnable check;
-  private final ExecutorService helpers;
+  private final RangeSplitter splitter;
   private double[][] sums = {};
 
   /** Work on one tile. */
@@ -30,8 +25,7 @@ final class Lanes implements AutoCloseable {
   Lanes(int threads, Runnable check) {
     this.threads = threads;
     this.check = check;
-    this.helpers =
-        Executors.newFixedThreadPool(threads, body -> Daemons.create("spark-nccl-cpu", body));
+    this.splitter = new RangeSplitter(threads);
   }
 
   /** Returns the total of all lanes' sums, in an array that is valid until the next call. */
@@ -41,25 +35,26 @@ final class Lanes implements AutoCloseable {
     if (sums.length != lanes || sums[0].length != length) {
       sums = new double[lanes][length];
     }
-    run(
+    splitter.run(
+        tiles.size(),
         lanes,
-        lane -> {
+        (lane, from, to) -> {
           Workspace scratch = new Workspace();
           Arrays.fill(sums[lane], 0);
-          for (Tile tile :
-              tiles.subList(part(tiles.size(), lane, lanes), part(tiles.size(), lane + 1, lanes))) {
+          for (Tile tile : tiles.subList(from, to)) {
             check.run();
             work.run(tile, sums[lane], scratch);
           }
         });
-    int adders = Math.max(1, Math.min(lanes, length >> 16));
-    run(adders, adder -> addLanes(part(length, adder, adders), part(length, adder + 1, adders)));
+    if (lanes > 1) {
+      splitter.run(length, this::addLanes);
+    }
     return sums[0];
   }
 
   @Override
   public void close() {
-    helpers.shutdown();
+    splitter.close();
   }
 
   private void addLanes(int from, int to) {
@@ -70,18 +65,5 @@ final class Lanes implements AutoCloseable {
         total[i] += own[i];
       }
     }
-  }
-
-  private void run(int count, IntConsumer job) {
-    CompletableFuture<?>[] others =
-        IntStream.range(1, count)
-            .mapToObj(index -> CompletableFuture.runAsync(() -> job.accept(index), helpers))
-            .toArray(CompletableFuture<?>[]::new);
-    job.accept(0);
-    CompletableFuture.allOf(others).join();
-  }
-
-  private static int part(int length, int index, int parts) {
-    return (int) ((long) length * index / parts);
   }
 }

@@ -2,6 +2,7 @@ package io.sparknccl.internal.reduce;
 
 import io.sparknccl.Communicator;
 import io.sparknccl.ReduceOp;
+import io.sparknccl.internal.comm.RangeSplitter;
 import java.util.Arrays;
 import java.util.Iterator;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;

@@ -2,6 +2,7 @@ package io.sparknccl.internal.reduce;
 
 import io.sparknccl.Communicator;
 import io.sparknccl.ReduceOp;
+import io.sparknccl.internal.comm.RangeSplitter;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.Arrays;

@@ -2,7 +2,7 @@ package io.sparknccl.internal.stage;
 
 import io.sparknccl.Communicator;
 import io.sparknccl.ReduceOp;
-import io.sparknccl.internal.reduce.RangeSplitter;
+import io.sparknccl.internal.comm.RangeSplitter;
 import java.io.Serializable;
 import java.util.Collections;
 import java.util.List;

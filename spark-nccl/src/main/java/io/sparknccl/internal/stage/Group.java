@@ -263,7 +263,8 @@ public final class Group implements AutoCloseable {
             new RankTask<>(invitation, round.id(), packed, shares, body, readings));
     results.setName("spark-nccl " + program.name() + " result");
     warm = List.of();
-    Checkpoint checkpoint = Checkpoint.create(results);
+    // Only a DataFrame is read after its call.
+    Checkpoint checkpoint = program instanceof TableProgram ? Checkpoint.create(results) : null;
     try {
       List<byte[]> reports =
           new BarrierJob(server, round)

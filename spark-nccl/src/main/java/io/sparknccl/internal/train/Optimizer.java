@@ -7,7 +7,7 @@ import breeze.optimize.DiffFunction;
 import breeze.optimize.FirstOrderMinimizer;
 import breeze.optimize.LBFGS;
 import breeze.optimize.OWLQN;
-import io.sparknccl.internal.reduce.RangeSplitter;
+import io.sparknccl.internal.comm.RangeSplitter;
 import io.sparknccl.internal.rendezvous.Words;
 import java.io.Serializable;
 import java.lang.invoke.LambdaConversionException;

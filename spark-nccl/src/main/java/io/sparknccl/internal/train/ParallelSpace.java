@@ -4,7 +4,7 @@ import breeze.generic.UFunc;
 import breeze.linalg.DenseVector;
 import breeze.math.MutableFiniteCoordinateField;
 import dev.ludovic.netlib.blas.JavaBLAS;
-import io.sparknccl.internal.reduce.RangeSplitter;
+import io.sparknccl.internal.comm.RangeSplitter;
 import java.lang.reflect.Proxy;
 import java.util.Arrays;
 

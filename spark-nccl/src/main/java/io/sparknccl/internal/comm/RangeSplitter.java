@@ -1,5 +1,6 @@
-package io.sparknccl.internal.reduce;
+package io.sparknccl.internal.comm;
 
+import io.sparknccl.internal.rendezvous.Daemons;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -15,24 +16,35 @@ public final class RangeSplitter implements AutoCloseable {
     void run(int from, int to);
   }
 
+  public interface NumberedWork {
+    void run(int range, int from, int to);
+  }
+
   private final int threads;
   private final ExecutorService helpers;
 
   public RangeSplitter(int threads) {
     this.threads = threads;
-    this.helpers = Executors.newFixedThreadPool(threads);
+    this.helpers =
+        Executors.newFixedThreadPool(threads, body -> Daemons.create("spark-nccl-cpu", body));
   }
 
   public void run(int length, Work work) {
     int ranges = Math.max(1, Math.min(threads, length / LEAST_POSITIONS));
+    run(length, ranges, (range, from, to) -> work.run(from, to));
+  }
+
+  /** Cuts the positions into exactly that many ranges, for work that keeps state for each. */
+  public void run(int length, int ranges, NumberedWork work) {
     List<CompletableFuture<?>> others = new ArrayList<>();
     for (int range = 1; range < ranges; range++) {
+      int number = range;
       int from = (int) ((long) length * range / ranges);
       int to = (int) ((long) length * (range + 1) / ranges);
-      others.add(CompletableFuture.runAsync(() -> work.run(from, to), helpers));
+      others.add(CompletableFuture.runAsync(() -> work.run(number, from, to), helpers));
     }
-    work.run(0, length / ranges);
-    others.forEach(CompletableFuture::join);
+    work.run(0, 0, length / ranges);
+    CompletableFuture.allOf(others.toArray(CompletableFuture<?>[]::new)).join();
   }
 
   @Override
