@@ -21,7 +21,7 @@ final class DemoCommand extends GroupCommand {
   private static final int TCP_RANKS = 4;
 
   @Override
-  int run(SparkSession spark, SparkCollectives group, PrintWriter out) {
+  protected int run(SparkSession spark, SparkCollectives group, PrintWriter out) {
     out.println("Running " + group + ".");
     Dataset<Row> examples =
         spark
@@ -53,13 +53,13 @@ final class DemoCommand extends GroupCommand {
   }
 
   @Override
-  int leastSlots() {
+  protected int leastSlots() {
     return TCP_RANKS;
   }
 
   /** Local mode has one executor, but TCP can show more than one rank in it. */
   @Override
-  SparkCollectives group(SparkSession spark) {
+  protected SparkCollectives group(SparkSession spark) {
     SparkCollectives usual = super.group(spark);
     boolean chosen =
         cluster.ranks != null || spark.sparkContext().getConf().contains("spark.nccl.ranks");

@@ -15,7 +15,7 @@ import picocli.CommandLine.Spec;
 
 @Command(
     name = "doctor",
-    description = "Examine the cluster, time an all-reduce, and say how to mend what is wrong.")
+    description = "Examine the cluster, time an all-reduce, and say how to fix what is wrong.")
 final class DoctorCommand implements Callable<Integer> {
   @Mixin ClusterOptions cluster = new ClusterOptions();
   @Spec @Nullable CommandSpec spec;
@@ -40,15 +40,15 @@ final class DoctorCommand implements Callable<Integer> {
       }
       out.printf("  %-7s  %-13s  %s%n", row.getString(2), row.getString(1), row.getString(3));
     }
-    List<String> mends =
+    List<String> fixes =
         report.stream()
             .filter(row -> !row.isNullAt(4))
             .map(row -> row.getString(4))
             .distinct()
             .toList();
-    if (!mends.isEmpty()) {
+    if (!fixes.isEmpty()) {
       out.printf("%nThese settings would help:%n");
-      mends.forEach(mend -> out.println("  " + mend));
+      fixes.forEach(fix -> out.println("  " + fix));
     }
     return report.stream().anyMatch(row -> row.getString(2).equals("error")) ? 1 : 0;
   }

@@ -13,8 +13,8 @@ import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Spec;
 
 /** A command that starts Spark and a group of ranks, and stops both however it ends. */
-abstract class GroupCommand implements Callable<Integer> {
-  @Mixin ClusterOptions cluster = new ClusterOptions();
+public abstract class GroupCommand implements Callable<Integer> {
+  @Mixin protected ClusterOptions cluster = new ClusterOptions();
   @Spec @Nullable CommandSpec spec;
 
   @Override
@@ -29,14 +29,15 @@ abstract class GroupCommand implements Callable<Integer> {
   }
 
   /** Does the command's work, and returns the exit status. */
-  abstract int run(SparkSession spark, SparkCollectives group, PrintWriter out) throws IOException;
+  protected abstract int run(SparkSession spark, SparkCollectives group, PrintWriter out)
+      throws IOException;
 
   /** The slots that the default master must have. */
-  int leastSlots() {
+  protected int leastSlots() {
     return 1;
   }
 
-  SparkCollectives group(SparkSession spark) {
+  protected SparkCollectives group(SparkSession spark) {
     return cluster.group(spark).build();
   }
 }

@@ -1,5 +1,7 @@
 package io.sparknccl.cli;
 
+import io.sparknccl.bench.BenchCommand;
+import io.sparknccl.cli.input.InputException;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ScopeType;

@@ -20,12 +20,12 @@ import org.apache.spark.ml.regression.LinearRegressionModel;
 import org.apache.spark.ml.regression.LinearRegressionTrainingSummary;
 
 /** The three estimators, MLlib's and ours, and what their models report. */
-enum ModelKind {
+public enum ModelKind {
   LOGISTIC,
   LINEAR,
   KMEANS;
 
-  Estimator<?> mllib() {
+  public Estimator<?> mllib() {
     return switch (this) {
       case LOGISTIC -> new LogisticRegression();
       case LINEAR -> new LinearRegression();
@@ -33,7 +33,7 @@ enum ModelKind {
     };
   }
 
-  Estimator<?> collective(int ranks, String backend) {
+  public Estimator<?> collective(int ranks, String backend) {
     return switch (this) {
       case LOGISTIC -> new CollectiveLogisticRegression().setNumRanks(ranks).setBackend(backend);
       case LINEAR -> new CollectiveLinearRegression().setNumRanks(ranks).setBackend(backend);
@@ -42,7 +42,7 @@ enum ModelKind {
   }
 
   /** The metrics of an estimator from {@link #collective}, once it has fitted. */
-  CallMetrics metrics(Estimator<?> estimator) {
+  public CallMetrics metrics(Estimator<?> estimator) {
     Optional<CallMetrics> metrics =
         switch (this) {
           case LOGISTIC -> ((CollectiveLogisticRegression) estimator).lastMetrics();
@@ -52,7 +52,7 @@ enum ModelKind {
     return metrics.orElseThrow();
   }
 
-  int iterations(Model<?> model) {
+  public int iterations(Model<?> model) {
     return switch (this) {
       case LOGISTIC -> logistic(model).totalIterations();
       case LINEAR -> linear(model).totalIterations();
@@ -61,7 +61,7 @@ enum ModelKind {
   }
 
   /** What was minimised. The normal equations keep no history, so there it is the squared error. */
-  double objective(Model<?> model) {
+  public double objective(Model<?> model) {
     return switch (this) {
       case LOGISTIC -> logistic(model).objectiveHistory()[iterations(model)];
       case LINEAR ->
@@ -73,7 +73,7 @@ enum ModelKind {
   }
 
   /** How well a model fits its training data. */
-  Map<String, Object> quality(Model<?> model) {
+  public Map<String, Object> quality(Model<?> model) {
     Map<String, Object> figures = new LinkedHashMap<>();
     if (model instanceof LogisticRegressionModel classifier) {
       figures.put("objective", objective(model));

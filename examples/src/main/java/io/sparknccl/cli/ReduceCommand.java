@@ -1,10 +1,13 @@
 package io.sparknccl.cli;
 
-import static io.sparknccl.cli.Columns.holdsNumbers;
-import static io.sparknccl.cli.Columns.quote;
-import static io.sparknccl.cli.Columns.resolve;
+import static io.sparknccl.cli.input.Columns.holdsNumbers;
+import static io.sparknccl.cli.input.Columns.quote;
+import static io.sparknccl.cli.input.Columns.resolve;
 
 import io.sparknccl.ReduceOp;
+import io.sparknccl.cli.input.FileOptions;
+import io.sparknccl.cli.input.InputException;
+import io.sparknccl.cli.input.InputFiles;
 import io.sparknccl.spark.SparkCollectives;
 import java.io.IOException;
 import java.io.PrintWriter;
@@ -53,7 +56,8 @@ final class ReduceCommand extends GroupCommand {
   @Mixin FileOptions format = new FileOptions();
 
   @Override
-  int run(SparkSession spark, SparkCollectives group, PrintWriter out) throws IOException {
+  protected int run(SparkSession spark, SparkCollectives group, PrintWriter out)
+      throws IOException {
     Dataset<Row> all = InputFiles.read(spark, file, format, columns);
     List<String> chosen =
         columns.isEmpty() ? reducible(all) : columns.stream().map(c -> resolve(all, c)).toList();

@@ -1,5 +1,9 @@
 package io.sparknccl.cli;
 
+import io.sparknccl.cli.input.FileOptions;
+import io.sparknccl.cli.input.InputException;
+import io.sparknccl.cli.input.InputFiles;
+import io.sparknccl.cli.input.TrainingTable;
 import io.sparknccl.spark.SparkCollectives;
 import java.io.IOException;
 import java.io.PrintWriter;
@@ -79,7 +83,8 @@ final class TrainCommand extends GroupCommand {
   @Mixin FileOptions format = new FileOptions();
 
   @Override
-  int run(SparkSession spark, SparkCollectives group, PrintWriter out) throws IOException {
+  protected int run(SparkSession spark, SparkCollectives group, PrintWriter out)
+      throws IOException {
     Estimator<?> estimator = kind.collective(group.ranks(), group.backend());
     parameters.forEach((name, value) -> set(estimator, name, value));
     Path folder =

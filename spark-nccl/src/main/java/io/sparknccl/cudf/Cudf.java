@@ -4,6 +4,8 @@ import ai.rapids.cudf.Table;
 import io.sparknccl.Batch;
 import io.sparknccl.internal.rows.BlockBatch;
 import io.sparknccl.internal.rows.Layout;
+import io.sparknccl.internal.table.TableDownload;
+import io.sparknccl.internal.table.TableUpload;
 import java.util.List;
 import org.apache.spark.sql.types.StructType;
 

@@ -7,6 +7,8 @@ import io.sparknccl.Communicator;
 import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.comm.CheckedCommunicator;
 import io.sparknccl.internal.nccl.NcclBackend;
+import io.sparknccl.internal.table.ColumnReduction;
+import io.sparknccl.internal.table.TableExchange;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 

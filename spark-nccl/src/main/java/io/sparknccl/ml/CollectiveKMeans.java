@@ -1,11 +1,11 @@
 package io.sparknccl.ml;
 
 import io.sparknccl.CallMetrics;
-import io.sparknccl.internal.fit.Estimators;
-import io.sparknccl.internal.fit.Fit;
-import io.sparknccl.internal.fit.Summaries;
-import io.sparknccl.internal.fit.TrainingColumns;
-import io.sparknccl.internal.train.KMeansTrainer;
+import io.sparknccl.internal.ml.Estimators;
+import io.sparknccl.internal.ml.Fit;
+import io.sparknccl.internal.ml.Summaries;
+import io.sparknccl.internal.ml.algorithms.KMeansTrainer;
+import io.sparknccl.internal.ml.data.TrainingColumns;
 import java.util.Optional;
 import org.apache.spark.ml.clustering.KMeans;
 import org.apache.spark.ml.clustering.KMeansModel;

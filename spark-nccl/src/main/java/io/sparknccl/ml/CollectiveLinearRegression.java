@@ -1,13 +1,13 @@
 package io.sparknccl.ml;
 
 import io.sparknccl.CallMetrics;
-import io.sparknccl.internal.fit.Estimators;
-import io.sparknccl.internal.fit.Fit;
-import io.sparknccl.internal.fit.Summaries;
-import io.sparknccl.internal.fit.TrainingColumns;
-import io.sparknccl.internal.train.LinearTrainer;
-import io.sparknccl.internal.train.Optimizer;
-import io.sparknccl.internal.train.Penalty;
+import io.sparknccl.internal.ml.Estimators;
+import io.sparknccl.internal.ml.Fit;
+import io.sparknccl.internal.ml.Summaries;
+import io.sparknccl.internal.ml.algorithms.LinearTrainer;
+import io.sparknccl.internal.ml.algorithms.Penalty;
+import io.sparknccl.internal.ml.data.TrainingColumns;
+import io.sparknccl.internal.ml.optim.Optimizer;
 import java.util.Arrays;
 import java.util.Optional;
 import org.apache.spark.ml.linalg.Vectors;

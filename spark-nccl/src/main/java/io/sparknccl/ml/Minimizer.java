@@ -4,9 +4,9 @@ import static java.util.Objects.requireNonNull;
 
 import io.sparknccl.Batch;
 import io.sparknccl.Communicator;
-import io.sparknccl.internal.train.Lockstep;
-import io.sparknccl.internal.train.Optimizer;
-import io.sparknccl.internal.train.Progress;
+import io.sparknccl.internal.ml.optim.Lockstep;
+import io.sparknccl.internal.ml.optim.Optimizer;
+import io.sparknccl.internal.ml.optim.Progress;
 import io.sparknccl.spark.SparkCollectives;
 import java.io.Serializable;
 import java.util.Arrays;

@@ -1,6 +1,6 @@
 package io.sparknccl.nccl;
 
-import io.sparknccl.internal.nccl.CudaDevices;
+import io.sparknccl.internal.cuda.CudaDevices;
 
 /**
  * A GPU, and what its driver supports. Network adapters must support the same for NCCL to use it.

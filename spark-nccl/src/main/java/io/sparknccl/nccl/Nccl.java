@@ -3,7 +3,7 @@ package io.sparknccl.nccl;
 import io.sparknccl.Buffer;
 import io.sparknccl.Communicator;
 import io.sparknccl.ElementType;
-import io.sparknccl.internal.nccl.CudaDevices;
+import io.sparknccl.internal.cuda.CudaDevices;
 import io.sparknccl.internal.nccl.GpuStack;
 import io.sparknccl.internal.nccl.NativeAccess;
 import io.sparknccl.internal.nccl.NcclBackend;

@@ -6,15 +6,15 @@ import io.sparknccl.Batch;
 import io.sparknccl.CallMetrics;
 import io.sparknccl.Communicator;
 import io.sparknccl.ReduceOp;
-import io.sparknccl.internal.rendezvous.Words;
-import io.sparknccl.internal.stage.AllGatherProgram;
-import io.sparknccl.internal.stage.AllReduceProgram;
-import io.sparknccl.internal.stage.ArraySumProgram;
-import io.sparknccl.internal.stage.Doctor;
-import io.sparknccl.internal.stage.Group;
-import io.sparknccl.internal.stage.MapRanksProgram;
-import io.sparknccl.internal.stage.Results;
-import io.sparknccl.internal.stage.Settings;
+import io.sparknccl.internal.calls.AllGatherProgram;
+import io.sparknccl.internal.calls.AllReduceProgram;
+import io.sparknccl.internal.calls.ArraySumProgram;
+import io.sparknccl.internal.calls.MapRanksProgram;
+import io.sparknccl.internal.doctor.Doctor;
+import io.sparknccl.internal.rendezvous.Messages;
+import io.sparknccl.internal.settings.Settings;
+import io.sparknccl.internal.stage.driver.Group;
+import io.sparknccl.internal.stage.sink.Results;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -147,7 +147,7 @@ public final class SparkCollectives implements AutoCloseable {
   @Override
   public String toString() {
     return "%s on the %s back end (%s)"
-        .formatted(Words.count(ranks(), "rank"), backend(), group.backendReason());
+        .formatted(Messages.count(ranks(), "rank"), backend(), group.backendReason());
   }
 
   private record Context(Communicator communicator, Batch partition, int threads)
@@ -195,7 +195,7 @@ public final class SparkCollectives implements AutoCloseable {
      *
      * <p>The columns are strings: {@code place}, {@code check}, {@code status} ({@code ok}, {@code
      * warning} or {@code error}), {@code detail}, and {@code conf}, which is null or the settings
-     * that would mend it, as {@code --conf} options.
+     * that would fix it, as {@code --conf} options.
      */
     public Dataset<Row> doctor() {
       return Doctor.examine(spark, Settings.of(spark, options));

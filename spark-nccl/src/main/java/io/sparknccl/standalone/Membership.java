@@ -3,7 +3,7 @@ package io.sparknccl.standalone;
 import io.sparknccl.CollectiveException;
 import io.sparknccl.Communicator;
 import io.sparknccl.internal.comm.Backend;
-import io.sparknccl.internal.comm.Seat;
+import io.sparknccl.internal.comm.RankSession;
 import io.sparknccl.internal.rendezvous.Failure;
 import io.sparknccl.internal.rendezvous.FailureException;
 import io.sparknccl.internal.rendezvous.Member;
@@ -12,19 +12,19 @@ import java.util.Map;
 
 /** One rank's stay in a communicator without Spark, which is a single round. */
 final class Membership {
-  private final Seat seat;
-  private final Seat.Turn turn;
+  private final RankSession session;
+  private final RankSession.RankAttempt attempt;
 
   Membership(Contact contact, int rank, Duration timeout) {
     Member member =
         new Member(
             rank, "pid " + ProcessHandle.current().pid(), contact.localAddress().getHostAddress());
     try {
-      this.seat = new Seat(contact.server(), contact.secret(), closed -> {});
+      this.session = new RankSession(contact.server(), contact.secret(), closed -> {});
     } catch (FailureException e) {
       throw new CollectiveException(e.getMessage(), e);
     }
-    this.turn = seat.arrive(contact.round(), member, timeout, false, () -> false);
+    this.attempt = session.arrive(contact.round(), member, timeout, false, () -> false);
   }
 
   /**
@@ -36,7 +36,7 @@ final class Membership {
     Map<String, String> facts =
         Map.of(CommunicatorId.SIZE, Integer.toString(size), CommunicatorId.BACKEND, backend.name());
     try {
-      return turn.join(size, backend, facts, null, afterClose);
+      return attempt.join(size, backend, facts, null, afterClose);
     } catch (RuntimeException e) {
       throw failed(e);
     }
@@ -45,15 +45,15 @@ final class Membership {
   /** Waits until all ranks have closed and agree, and releases the transport. */
   void leave() {
     try {
-      turn.finish();
+      attempt.finish();
     } catch (RuntimeException e) {
       throw failed(e);
     }
-    seat.closeIfVacant();
+    session.closeIfVacant();
   }
 
   private CollectiveException failed(RuntimeException error) {
     return new CollectiveException(
-        turn.fail(error).map(Failure::message).orElseGet(error::toString), error);
+        attempt.fail(error).map(Failure::message).orElseGet(error::toString), error);
   }
 }

@@ -69,11 +69,11 @@ class MemorySoakTest {
 
   /** Totals over the driver and all executors. */
   private Map<String, Long> usage() {
-    List<String> readings = new ArrayList<>(Faults.onRanks(all, MemorySoakTest::read));
-    readings.add(read());
+    List<String> collector = new ArrayList<>(Faults.onRanks(all, MemorySoakTest::read));
+    collector.add(read());
     List<String> names = List.of("threads", "descriptors", "heap MiB", "direct MiB");
     Map<String, Long> totals = new TreeMap<>();
-    for (String reading : readings) {
+    for (String reading : collector) {
       String[] numbers = reading.split(" ", -1);
       IntStream.range(0, numbers.length)
           .forEach(i -> totals.merge(names.get(i), Long.valueOf(numbers[i]), Long::sum));

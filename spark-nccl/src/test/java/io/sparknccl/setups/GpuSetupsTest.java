@@ -11,7 +11,7 @@ import io.sparknccl.Communicator;
 import io.sparknccl.ElementType;
 import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.comm.TypedBuffer;
-import io.sparknccl.internal.nccl.CudfMemory;
+import io.sparknccl.internal.cuda.CudfMemory;
 import io.sparknccl.internal.rendezvous.Daemons;
 import io.sparknccl.ml.CollectiveKMeans;
 import io.sparknccl.nccl.Nccl;

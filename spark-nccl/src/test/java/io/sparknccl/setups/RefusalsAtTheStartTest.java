@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.sparknccl.Communicator;
 import io.sparknccl.internal.comm.Versions;
 import io.sparknccl.internal.nccl.GpuStack;
-import io.sparknccl.internal.rendezvous.Words;
+import io.sparknccl.internal.rendezvous.Messages;
 import io.sparknccl.ml.CollectiveKMeans;
 import io.sparknccl.spark.SparkCollectives;
 import io.sparknccl.testing.Faults;
@@ -135,7 +135,8 @@ class RefusalsAtTheStartTest {
         };
     org.apache.logging.log4j.core.Logger log =
         (org.apache.logging.log4j.core.Logger)
-            org.apache.logging.log4j.LogManager.getLogger("io.sparknccl.internal.stage.Cluster");
+            org.apache.logging.log4j.LogManager.getLogger(
+                "io.sparknccl.internal.stage.driver.Cluster");
     appender.start();
     log.addAppender(appender);
     try {
@@ -171,7 +172,7 @@ class RefusalsAtTheStartTest {
   void aMissingCudfJarIsNamed() throws Exception {
     URL[] ours = {
       GpuStack.class.getProtectionDomain().getCodeSource().getLocation(),
-      Words.class.getProtectionDomain().getCodeSource().getLocation()
+      Messages.class.getProtectionDomain().getCodeSource().getLocation()
     };
     try (URLClassLoader alone = new URLClassLoader(ours, ClassLoader.getPlatformClassLoader())) {
       assertThatThrownBy(

@@ -1,6 +1,6 @@
 package io.sparknccl.testing;
 
-import io.sparknccl.internal.stage.SharedGroups;
+import io.sparknccl.internal.stage.driver.SharedGroups;
 import io.sparknccl.spark.SparkCollectives;
 import java.io.IOException;
 import java.io.UncheckedIOException;

@@ -58,19 +58,19 @@ final class CallAudit {
     for (Participant rank : ranks) {
       Optional<String> deed = rank.call(scope, number).map(call -> "called " + call.description());
       if (rank.finished && rank.belongsTo(scope) && rank.callCount(scope) < number) {
-        deed = Optional.of("returned after " + Words.count(rank.callCount(scope), scope.noun()));
+        deed = Optional.of("returned after " + Messages.count(rank.callCount(scope), scope.noun()));
       }
       deed.ifPresent(d -> parties.computeIfAbsent(d, k -> new ArrayList<>()).add(rank.member));
     }
     List<String> accounts =
         parties.entrySet().stream()
             .sorted(Comparator.comparingInt(party -> party.getValue().size()))
-            .map(party -> Words.ranks(party.getValue()) + " " + party.getKey())
+            .map(party -> Messages.ranks(party.getValue()) + " " + party.getKey())
             .toList();
     String account =
         accounts.size() < 2
             ? "the ranks' calls differ, in it or before it, in a way that the history cannot show"
-            : accounts.get(0) + " but " + Words.list(accounts.subList(1, accounts.size()));
+            : accounts.get(0) + " but " + Messages.list(accounts.subList(1, accounts.size()));
     String message = "Cannot finish " + scope.name(number) + ": " + account + ".";
     return new Failure(Failure.Kind.MISMATCH, Failure.NO_RANK, message);
   }

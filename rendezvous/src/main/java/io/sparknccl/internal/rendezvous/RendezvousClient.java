@@ -156,7 +156,7 @@ public final class RendezvousClient implements AutoCloseable {
       check();
       if (System.nanoTime() - start > limit.toNanos()) {
         throw new FailureException(
-            Kind.TIMEOUT, "Cannot continue: no answer from the driver in " + Words.time(limit));
+            Kind.TIMEOUT, "Cannot continue: no answer from the driver in " + Messages.time(limit));
       }
       if (pause()) {
         Thread.currentThread().interrupt();
@@ -212,7 +212,7 @@ public final class RendezvousClient implements AutoCloseable {
   private synchronized void checkDriver() throws IOException {
     Duration limit = timeout.plus(DRIVER_PATIENCE);
     if (calls != null && System.nanoTime() - lastHeard > limit.toNanos()) {
-      throw new IOException("it has been silent for " + Words.time(limit));
+      throw new IOException("it has been silent for " + Messages.time(limit));
     }
   }
 

@@ -130,7 +130,7 @@ public final class Round {
             .map(
                 party ->
                     "  "
-                        + Words.ranks(party.getValue())
+                        + Messages.ranks(party.getValue())
                         + ": "
                         + (party.getKey().isEmpty() ? "none" : party.getKey()))
             .collect(Collectors.joining("\n", "Last calls:\n", "")));
@@ -223,7 +223,7 @@ public final class Round {
     List<Member> silent = silentFor(timeout);
     Duration limit = gate == Gate.READINESS ? timeout.plus(LOADING_ALLOWANCE) : timeout;
     if (!silent.isEmpty()) {
-      timeOut("Cannot finish: " + Words.ranks(silent) + " did not respond", timeout);
+      timeOut("Cannot finish: " + Messages.ranks(silent) + " did not respond", timeout);
     } else if (gate != null && nanoClock.getAsLong() - gateOpened > limit.toNanos()) {
       String hint = gate == Gate.ARRIVAL ? " (other jobs may hold the slots)" : "";
       timeOut("Cannot finish: " + behind(gate) + " did not " + gate.verb + hint, limit);
@@ -279,9 +279,9 @@ public final class Round {
       List<Member> late = audit.behind(reporter);
       String finding = message.split("\n", 2)[0];
       if (!silent.isEmpty()) {
-        message = finding + " No response from " + Words.ranks(silent) + ".";
+        message = finding + " No response from " + Messages.ranks(silent) + ".";
       } else if (!late.isEmpty()) {
-        message = finding + " It was never called by " + Words.ranks(late) + ".";
+        message = finding + " It was never called by " + Messages.ranks(late) + ".";
       }
     }
     return new Failure(reported.kind(), reporter.member.rank(), message);
@@ -292,11 +292,11 @@ public final class Round {
       case ARRIVAL -> {
         List<Integer> absent =
             IntStream.range(0, size).filter(rank -> !ranks.containsKey(rank)).boxed().toList();
-        yield (absent.size() == 1 ? "rank " : "ranks ") + Words.list(absent);
+        yield (absent.size() == 1 ? "rank " : "ranks ") + Messages.list(absent);
       }
-      case READINESS -> Words.ranks(matching(rank -> rank.ready == null));
-      case EXCHANGE -> Words.ranks(matching(rank -> rank.offer == null));
-      case FINISH -> Words.ranks(matching(rank -> !rank.finished));
+      case READINESS -> Messages.ranks(matching(rank -> rank.ready == null));
+      case EXCHANGE -> Messages.ranks(matching(rank -> rank.offer == null));
+      case FINISH -> Messages.ranks(matching(rank -> !rank.finished));
     };
   }
 
@@ -310,7 +310,8 @@ public final class Round {
   }
 
   private void timeOut(String what, Duration limit) {
-    fail(new Failure(Kind.TIMEOUT, Failure.NO_RANK, what + " within " + Words.time(limit) + "."));
+    fail(
+        new Failure(Kind.TIMEOUT, Failure.NO_RANK, what + " within " + Messages.time(limit) + "."));
   }
 
   private void broadcast(Message message) {

@@ -16,7 +16,7 @@ public interface Backend {
   /** Makes a transport, on the thread that will use it. */
   @FunctionalInterface
   interface Connector {
-    Transport connect(Watch watch);
+    Transport connect(AbortCheck abortCheck);
   }
 
   String name();

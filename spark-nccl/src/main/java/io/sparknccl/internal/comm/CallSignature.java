@@ -6,7 +6,7 @@ import io.sparknccl.Buffer;
 import io.sparknccl.ElementType;
 import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.rendezvous.CallLog;
-import io.sparknccl.internal.rendezvous.Words;
+import io.sparknccl.internal.rendezvous.Messages;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
@@ -81,7 +81,7 @@ record CallSignature(
       call.add("root " + root);
     }
     if (!counts.isEmpty()) {
-      call.add("counts " + Words.list(counts));
+      call.add("counts " + Messages.list(counts));
     }
     return call.toString();
   }

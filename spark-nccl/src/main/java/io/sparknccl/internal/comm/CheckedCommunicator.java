@@ -23,11 +23,11 @@ import java.util.function.Consumer;
 import java.util.function.LongFunction;
 import org.jspecify.annotations.Nullable;
 
-/** The one implementation of {@link Communicator}: a round's use of an {@link Engine}. */
+/** The one implementation of {@link Communicator}: a round's use of an {@link TransportThread}. */
 public final class CheckedCommunicator implements Communicator {
   private static final long MAX_BUFFER_BYTES = 1L << 44;
 
-  private final Engine engine;
+  private final TransportThread transportThread;
   private final Health health;
   private final CallRecorder recorder;
   private final Secret secret;
@@ -43,9 +43,14 @@ public final class CheckedCommunicator implements Communicator {
    * @param afterClose runs once, when the communicator has been closed
    */
   public CheckedCommunicator(
-      Engine engine, Health health, int size, CallLog log, Secret secret, Runnable afterClose) {
+      TransportThread transportThread,
+      Health health,
+      int size,
+      CallLog log,
+      Secret secret,
+      Runnable afterClose) {
     this(
-        engine,
+        transportThread,
         health,
         CallRecorder.ofRound(log, health.member().rank(), size),
         secret,
@@ -53,18 +58,22 @@ public final class CheckedCommunicator implements Communicator {
   }
 
   private CheckedCommunicator(
-      Engine engine, Health health, CallRecorder recorder, Secret secret, Runnable afterClose) {
-    this.engine = engine;
+      TransportThread transportThread,
+      Health health,
+      CallRecorder recorder,
+      Secret secret,
+      Runnable afterClose) {
+    this.transportThread = transportThread;
     this.health = health;
     this.recorder = recorder;
     this.secret = secret;
     this.afterClose = afterClose;
     this.planner = new CallPlanner(recorder.rank(), recorder.size());
-    this.launcher = new Launcher(engine, health, recorder);
+    this.launcher = new Launcher(transportThread, health, recorder);
   }
 
-  public Engine engine() {
-    return engine;
+  public TransportThread transportThread() {
+    return transportThread;
   }
 
   /**
@@ -78,7 +87,7 @@ public final class CheckedCommunicator implements Communicator {
   public Runnable attach(
       String what,
       Memory memory,
-      BiFunction<Transport, Watch, Consumer<Transport>> begin,
+      BiFunction<Transport, AbortCheck, Consumer<Transport>> begin,
       Runnable onEnd) {
     AtomicReference<Consumer<Transport>> end = new AtomicReference<>(transport -> {});
     launcher.checkNoGroup(what);
@@ -93,7 +102,7 @@ public final class CheckedCommunicator implements Communicator {
     once.add(resources.add(once::close));
     once.add(memory.attachments().add(once::close));
     try {
-      run(what, (transport, watch) -> end.set(begin.apply(transport, watch)));
+      run(what, (transport, abortCheck) -> end.set(begin.apply(transport, abortCheck)));
     } catch (RuntimeException e) {
       once.close();
       throw e;
@@ -102,7 +111,7 @@ public final class CheckedCommunicator implements Communicator {
   }
 
   /** Runs something on the transport's thread, in order with the calls, and waits for it. */
-  public void run(String what, BiConsumer<Transport, Watch> action) {
+  public void run(String what, BiConsumer<Transport, AbortCheck> action) {
     launcher.run(what, action);
   }
 
@@ -123,12 +132,12 @@ public final class CheckedCommunicator implements Communicator {
 
   @Override
   public String backend() {
-    return engine.backend().name();
+    return transportThread.backend().name();
   }
 
   @Override
   public Buffer allocate(ElementType type, long count) {
-    return allocate(type, count, engine.backend()::allocate);
+    return allocate(type, count, transportThread.backend()::allocate);
   }
 
   /** As {@link #allocate(ElementType, long)}, from another source of memory. */
@@ -282,18 +291,18 @@ public final class CheckedCommunicator implements Communicator {
     int serial = splits.incrementAndGet();
     Secret childSecret = secret.derive(serial).derive(color);
     CallRecorder childRecorder = recorder.child(serial + ":" + color, split.members());
-    Backend backend = engine.backend();
-    Engine childEngine;
+    Backend backend = transportThread.backend();
+    TransportThread childThread;
     try {
       Backend.Connector connector =
           backend.prepare(childRecorder.rank(), childRecorder.size(), childSecret, split::exchange);
-      childEngine = Engine.connect(backend, connector, health.deadline("split"));
+      childThread = TransportThread.connect(backend, connector, health.deadline("split"));
     } catch (RuntimeException e) {
       throw health.explain(health.fail("split", e));
     }
-    Runnable stop = () -> childEngine.stop(health);
+    Runnable stop = () -> childThread.stop(health);
     CheckedCommunicator child =
-        new CheckedCommunicator(childEngine, health, childRecorder, childSecret, stop);
+        new CheckedCommunicator(childThread, health, childRecorder, childSecret, stop);
     child.resources.add(resources.add(child::close));
     return child;
   }

@@ -4,7 +4,7 @@ import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
-/** The end of a job on another thread, awaited under a {@link Watch}. */
+/** The end of a job on another thread, awaited under a {@link AbortCheck}. */
 final class Completion {
   private static final long POLL_MILLIS = 20;
 
@@ -26,13 +26,13 @@ final class Completion {
     return done.getCount() == 0;
   }
 
-  /** Waits for the job, and throws what it or the watch throws. */
-  void await(Watch watch) {
-    await(watch, Long.MAX_VALUE);
+  /** Waits for the job, and throws what it or the abortCheck throws. */
+  void await(AbortCheck abortCheck) {
+    await(abortCheck, Long.MAX_VALUE);
   }
 
-  /** As {@link #await(Watch)}, but returns false once the time is up. */
-  boolean await(Watch watch, long nanos) {
+  /** As {@link #await(AbortCheck)}, but returns false once the time is up. */
+  boolean await(AbortCheck abortCheck, long nanos) {
     long start = System.nanoTime();
     Spin.until(this::isDone);
     boolean interrupted = false;
@@ -45,12 +45,12 @@ final class Completion {
         try {
           long slice = Math.min(left, TimeUnit.MILLISECONDS.toNanos(POLL_MILLIS));
           if (!done.await(slice, TimeUnit.NANOSECONDS)) {
-            watch.check();
+            abortCheck.check();
           }
         } catch (InterruptedException e) {
-          // The watch decides what an interruption means.
+          // The abort check decides what an interruption means.
           Thread.currentThread().interrupt();
-          watch.check();
+          abortCheck.check();
           interrupted |= Thread.interrupted();
         }
       }

@@ -5,7 +5,7 @@ import io.sparknccl.internal.rendezvous.Failure;
 import io.sparknccl.internal.rendezvous.Failure.Kind;
 import io.sparknccl.internal.rendezvous.FailureException;
 import io.sparknccl.internal.rendezvous.Member;
-import io.sparknccl.internal.rendezvous.Words;
+import io.sparknccl.internal.rendezvous.Messages;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.function.Supplier;
@@ -16,11 +16,11 @@ import org.jspecify.annotations.Nullable;
  * Whether a rank can go on, shared by all its communicators in one round. The first failure is
  * final, and is reported before anyone can act on it. Thread-safe.
  */
-public final class Health implements Watch {
+public final class Health implements AbortCheck {
   private final Member member;
   private final Duration timeout;
   private final boolean strict;
-  private final Watch outside;
+  private final AbortCheck outside;
   private final UnaryOperator<Failure> reporter;
   private final Meter meter = new Meter();
   private volatile @Nullable FailureException failure;
@@ -35,7 +35,7 @@ public final class Health implements Watch {
       Member member,
       Duration timeout,
       boolean strict,
-      Watch outside,
+      AbortCheck outside,
       UnaryOperator<Failure> reporter) {
     this.member = member;
     this.timeout = timeout;
@@ -78,18 +78,18 @@ public final class Health implements Watch {
     check();
     if (System.nanoTime() - startNanos > timeout.toNanos()) {
       String message =
-          "Cannot finish %s: %s waited %s.".formatted(what.get(), member, Words.time(timeout));
+          "Cannot finish %s: %s waited %s.".formatted(what.get(), member, Messages.time(timeout));
       throw fail(new FailureException(Kind.TIMEOUT, (message + "\n" + advice.get()).strip()));
     }
   }
 
-  /** Returns a watch that also fails when the timeout has passed from now. */
-  public Watch deadline(String what) {
+  /** Returns a check that also fails when the timeout has passed from now. */
+  public AbortCheck deadline(String what) {
     return deadline(what, () -> "");
   }
 
   /** As {@link #deadline(String)}, with advice on the network. */
-  Watch deadline(String what, Supplier<String> advice) {
+  AbortCheck deadline(String what, Supplier<String> advice) {
     long start = System.nanoTime();
     return () -> check(start, () -> what, advice);
   }

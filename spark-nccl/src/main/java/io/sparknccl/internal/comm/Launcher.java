@@ -18,12 +18,12 @@ import org.jspecify.annotations.Nullable;
  * memory, and gives each the timeout from the moment that it starts.
  */
 final class Launcher {
-  private final Engine engine;
+  private final TransportThread transportThread;
   private final Health health;
   private final CallRecorder recorder;
   private final Staging staging;
   private final Supplier<String> advice;
-  private final Watch watch = this::check;
+  private final AbortCheck abortCheck = this::check;
 
   /** Held from the start of a group until it is queued, so that threads' calls do not mix. */
   private final ReentrantLock order = new ReentrantLock();
@@ -36,12 +36,12 @@ final class Launcher {
 
   private record Running(long startNanos, Supplier<String> description) {}
 
-  Launcher(Engine engine, Health health, CallRecorder recorder) {
-    this.engine = engine;
+  Launcher(TransportThread transportThread, Health health, CallRecorder recorder) {
+    this.transportThread = transportThread;
     this.health = health;
     this.recorder = recorder;
-    this.advice = engine.backend()::connectionAdvice;
-    this.staging = new Staging(engine.backend(), health.meter());
+    this.advice = transportThread.backend()::connectionAdvice;
+    this.staging = new Staging(transportThread.backend(), health.meter());
   }
 
   /** Launches a call and waits for it, or adds it to this thread's open group. */
@@ -50,7 +50,7 @@ final class Launcher {
   }
 
   void group(Runnable calls) {
-    Completion completion = collect(calls, engine::runSoon);
+    Completion completion = collect(calls, transportThread::runSoon);
     if (completion != null) {
       await(completion, Long.MAX_VALUE);
     }
@@ -58,11 +58,11 @@ final class Launcher {
 
   Completion async(Runnable calls) {
     checkNoGroup("async");
-    return requireNonNull(collect(calls, engine::enqueue));
+    return requireNonNull(collect(calls, transportThread::enqueue));
   }
 
   /** Runs something on the transport's thread, in order with the launches, and waits for it. */
-  void run(String what, BiConsumer<Transport, Watch> action) {
+  void run(String what, BiConsumer<Transport, AbortCheck> action) {
     checkNoGroup(what);
     Completion completion;
     order.lock();
@@ -70,9 +70,9 @@ final class Launcher {
       checkOpen();
       completion =
           submit(
-              engine::runSoon,
+              transportThread::runSoon,
               () -> what,
-              () -> action.accept(engine.transport(), watch),
+              () -> action.accept(transportThread.transport(), abortCheck),
               List.of());
     } finally {
       order.unlock();
@@ -85,7 +85,7 @@ final class Launcher {
    * memory. It also runs once the communicator has failed or closed, and never throws.
    */
   void undo(String what, Consumer<Transport> action, Memory held) {
-    undo(what, engine::enqueue, action, held::release);
+    undo(what, transportThread::enqueue, action, held::release);
   }
 
   private void undo(
@@ -94,7 +94,7 @@ final class Launcher {
     Runnable job =
         () -> {
           try {
-            action.accept(engine.transport());
+            action.accept(transportThread.transport());
           } catch (RuntimeException e) {
             health.fail(what, e);
           } finally {
@@ -109,7 +109,7 @@ final class Launcher {
       return;
     }
     try {
-      completion.await(watch);
+      completion.await(abortCheck);
     } catch (FailureException expected) {
       // The job still runs, and the next call reports the failure.
     }
@@ -118,7 +118,7 @@ final class Launcher {
   /** Returns whether the launch has finished in that time. */
   boolean await(Completion completion, long nanos) {
     try {
-      return completion.await(watch, nanos);
+      return completion.await(abortCheck, nanos);
     } catch (FailureException e) {
       throw health.explain(e);
     }
@@ -150,7 +150,7 @@ final class Launcher {
       closed = true;
       if (used) {
         // It waits its turn, since a launch that has failed may still be using the area.
-        undo("close", engine::runSoon, transport -> {}, staging::release);
+        undo("close", transportThread::runSoon, transport -> {}, staging::release);
       }
     } finally {
       order.unlock();
@@ -195,7 +195,7 @@ final class Launcher {
     Runnable work =
         () -> {
           if (health.isStrict()) {
-            Rehearsal.run(launch, steps -> staging.launch(steps, this::transport));
+            StrictCallCheck.run(launch, steps -> staging.launch(steps, this::transport));
           }
           // NCCL drops empty steps on its own rank only. The log has them, so ranks still must
           // agree.
@@ -209,7 +209,7 @@ final class Launcher {
 
   private void transport(List<Step> steps) {
     long start = System.nanoTime();
-    engine.transport().launch(steps, watch);
+    transportThread.transport().launch(steps, abortCheck);
     long bytes = 0;
     for (Step step : steps) {
       bytes += step.bytes();
@@ -224,7 +224,7 @@ final class Launcher {
 
   /** Takes a reference to memory that this communicator can use. */
   void retain(Memory memory) {
-    if (!(memory instanceof ArrayMemory) && !engine.backend().reaches(memory)) {
+    if (!(memory instanceof ArrayMemory) && !transportThread.backend().reaches(memory)) {
       throw new IllegalArgumentException(
           "Invalid buffer: it belongs to another back end or another device.");
     }

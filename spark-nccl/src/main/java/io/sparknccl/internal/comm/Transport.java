@@ -9,7 +9,7 @@ public interface Transport {
    *
    * <p>If it throws, the transport has aborted itself and touches the steps' memory no more.
    */
-  void launch(List<Step> steps, Watch watch);
+  void launch(List<Step> steps, AbortCheck abortCheck);
 
   /** Releases everything once all ranks are done with it. After an abort it does nothing. */
   void close();

@@ -1,11 +1,11 @@
 package io.sparknccl.internal.nccl;
 
 import io.sparknccl.internal.comm.Interfaces;
+import io.sparknccl.internal.cuda.CudaDevices;
 import java.util.Locale;
 
 /** Remedies for what NCCL and CUDA report. */
 final class Advice {
-  static final String FATAL = "This process cannot use its GPU again: restart the executor.";
 
   private Advice() {}
 
@@ -25,7 +25,7 @@ final class Advice {
     if (text.contains("illegal")
         || text.contains("misaligned")
         || text.contains("launch failure")) {
-      return FATAL;
+      return CudaDevices.FATAL_ADVICE;
     }
     boolean connecting = text.startsWith("ncclcomminit") || text.startsWith("ncclgetuniqueid");
     return network || connecting ? forNetwork() : "";

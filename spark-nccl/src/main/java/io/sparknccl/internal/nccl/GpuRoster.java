@@ -1,8 +1,8 @@
 package io.sparknccl.internal.nccl;
 
 import io.sparknccl.internal.rendezvous.Member;
+import io.sparknccl.internal.rendezvous.Messages;
 import io.sparknccl.internal.rendezvous.RosterCheck;
-import io.sparknccl.internal.rendezvous.Words;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -43,6 +43,6 @@ public final class GpuRoster implements RosterCheck {
         ? Optional.empty()
         : Optional.of(
             "Cannot start: all ranks need one %s version, but %s. Install the same one on every host."
-                .formatted(library, Words.list(each)));
+                .formatted(library, Messages.list(each)));
   }
 }

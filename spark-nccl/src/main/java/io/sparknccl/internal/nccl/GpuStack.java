@@ -1,7 +1,12 @@
 package io.sparknccl.internal.nccl;
 
 import io.sparknccl.CollectiveException;
-import io.sparknccl.internal.rendezvous.Words;
+import io.sparknccl.internal.cuda.CudaDevices;
+import io.sparknccl.internal.cuda.CudfMemory;
+import io.sparknccl.internal.cuda.DeviceChoice;
+import io.sparknccl.internal.cuda.DeviceMemory;
+import io.sparknccl.internal.rendezvous.Messages;
+import io.sparknccl.internal.settings.Settings;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -10,7 +15,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Loads NCCL and cuDF, and says what is missing when that fails. It needs neither to load. */
 public final class GpuStack {
-  public static final String NAME = "nccl";
+  public static final String NAME = Settings.NCCL;
 
   private static @Nullable Throwable ncclError;
   private static int ncclVersion;
@@ -86,7 +91,7 @@ public final class GpuStack {
     int count = CudaDevices.uuids().size();
     if (device < 0 || device >= count) {
       throw new IllegalArgumentException(
-          "Invalid device " + device + ": this process sees " + Words.count(count, "GPU") + ".");
+          "Invalid device " + device + ": this process sees " + Messages.count(count, "GPU") + ".");
     }
     return new NcclBackend(device, bytes -> DeviceMemory.allocate(device, bytes));
   }

@@ -1,13 +1,18 @@
 package io.sparknccl.internal.nccl;
 
 import io.sparknccl.Buffer;
+import io.sparknccl.CollectiveException;
 import io.sparknccl.Communicator;
 import io.sparknccl.ElementType;
 import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.comm.CheckedCommunicator;
 import io.sparknccl.internal.comm.Region;
 import io.sparknccl.internal.comm.TypedBuffer;
+import io.sparknccl.internal.cuda.Address;
+import io.sparknccl.internal.cuda.CudaDevices;
+import io.sparknccl.internal.cuda.DeviceMemory;
 import java.util.function.BiConsumer;
+import org.bytedeco.cuda.global.cudart;
 import org.bytedeco.cuda.global.nccl;
 import org.bytedeco.cuda.nccl.ncclComm;
 import org.bytedeco.cuda.nccl.ncclWindow_vidmem;
@@ -121,9 +126,8 @@ public final class NativeAccess {
           "Invalid window: the ranks ask for sizes from %d to %d bytes."
               .formatted(-extremes[1], extremes[0]));
     }
-    int device = ((NcclBackend) comm.engine().backend()).device();
-    TypedBuffer buffer =
-        comm.allocate(type, count, size -> DeviceMemory.allocateForWindow(device, size));
+    int device = ((NcclBackend) comm.transportThread().backend()).device();
+    TypedBuffer buffer = comm.allocate(type, count, size -> allocateForWindow(device, size));
     Address address = Address.of(buffer.region());
     return attach(
         "ncclCommWindowRegister",
@@ -137,7 +141,7 @@ public final class NativeAccess {
   public void launch(BiConsumer<Long, Long> work) {
     comm.run(
         "a native launch",
-        (transport, watch) -> ((NcclTransport) transport).launchNative(work, watch));
+        (transport, abortCheck) -> ((NcclTransport) transport).launchNative(work, abortCheck));
   }
 
   private Handle attach(String name, TypedBuffer buffer, Begin begin, End end) {
@@ -146,10 +150,10 @@ public final class NativeAccess {
         comm.attach(
             name,
             buffer.region().memory(),
-            (transport, watch) -> {
+            (transport, abortCheck) -> {
               // NCCL may write the handle later, from another thread, so it cannot be on the stack.
               try (PointerPointer<?> slot = new PointerPointer<>(1).put(0, (Pointer) null)) {
-                ((NcclTransport) transport).call(name, c -> begin.call(c, slot), watch);
+                ((NcclTransport) transport).call(name, c -> begin.call(c, slot), abortCheck);
                 handle.value = slot.get(0) == null ? 0 : slot.get(0).address();
               }
               handle.onDevice = handle.value != 0 && CudaDevices.isOnDevice(handle.value);
@@ -182,5 +186,23 @@ public final class NativeAccess {
               + version
               + ".");
     }
+  }
+
+  /** Allocates with ncclMemAlloc, as windows need. */
+  private static DeviceMemory allocateForWindow(int device, long bytes) {
+    CudaDevices.use(device);
+    Pointer pointer = new Pointer();
+    if (nccl.ncclMemAlloc(pointer, bytes) != nccl.ncclSuccess) {
+      cudart.cudaGetLastError();
+      throw new CollectiveException(
+          "Cannot allocate " + bytes + " bytes on GPU " + device + " with ncclMemAlloc.");
+    }
+    return new DeviceMemory(
+        device,
+        pointer.address(),
+        () -> {
+          CudaDevices.use(device);
+          NcclLibrary.check("ncclMemFree", nccl.ncclMemFree(pointer), null);
+        });
   }
 }

@@ -5,6 +5,8 @@ import io.sparknccl.internal.comm.Backend;
 import io.sparknccl.internal.comm.CheckedCommunicator;
 import io.sparknccl.internal.comm.Memory;
 import io.sparknccl.internal.comm.Versions;
+import io.sparknccl.internal.cuda.CudaDevices;
+import io.sparknccl.internal.cuda.DeviceMemory;
 import io.sparknccl.internal.rendezvous.Secret;
 import java.nio.ByteBuffer;
 import java.util.Map;
@@ -25,7 +27,7 @@ public final class NcclBackend implements Backend {
   /** Returns the implementation of a user's communicator, which must be on this back end. */
   public static CheckedCommunicator communicator(Communicator comm) {
     if (comm instanceof CheckedCommunicator checked
-        && checked.engine().backend() instanceof NcclBackend) {
+        && checked.transportThread().backend() instanceof NcclBackend) {
       return checked;
     }
     throw new IllegalArgumentException(
@@ -92,6 +94,6 @@ public final class NcclBackend implements Backend {
 
   /** Connects with an id that all ranks already have. */
   public Connector connector(int rank, int size, byte[] uniqueId) {
-    return watch -> NcclTransport.connect(device, rank, size, uniqueId, watch);
+    return abortCheck -> NcclTransport.connect(device, rank, size, uniqueId, abortCheck);
   }
 }

@@ -1,10 +1,12 @@
 package io.sparknccl.internal.nccl;
 
+import io.sparknccl.internal.comm.AbortCheck;
 import io.sparknccl.internal.comm.Region;
 import io.sparknccl.internal.comm.Spin;
 import io.sparknccl.internal.comm.Step;
 import io.sparknccl.internal.comm.Transport;
-import io.sparknccl.internal.comm.Watch;
+import io.sparknccl.internal.cuda.Address;
+import io.sparknccl.internal.cuda.CudaDevices;
 import io.sparknccl.internal.rendezvous.Failure;
 import io.sparknccl.internal.rendezvous.FailureException;
 import java.time.Duration;
@@ -41,7 +43,8 @@ final class NcclTransport implements Transport {
     this.rank = rank;
   }
 
-  static NcclTransport connect(int device, int rank, int size, byte[] uniqueId, Watch watch) {
+  static NcclTransport connect(
+      int device, int rank, int size, byte[] uniqueId, AbortCheck abortCheck) {
     CudaDevices.use(device);
     NcclTransport transport = new NcclTransport(rank);
     try (ncclUniqueId id = NcclLibrary.uniqueId(uniqueId);
@@ -52,34 +55,35 @@ final class NcclTransport implements Transport {
                 "create a stream",
                 cudart.cudaStreamCreateWithFlags(transport.stream, cudart.cudaStreamNonBlocking));
             int result = nccl.ncclCommInitRankConfig(transport.comm, size, id, rank, config);
-            transport.settle("ncclCommInitRankConfig", result, watch);
+            transport.settle("ncclCommInitRankConfig", result, abortCheck);
           });
     }
     return transport;
   }
 
   @Override
-  public void launch(List<Step> steps, Watch watch) {
+  public void launch(List<Step> steps, AbortCheck abortCheck) {
     guard(
         () -> {
-          settle("NCCL", steps.size() == 1 ? enqueue(steps.get(0)) : enqueueGroup(steps), watch);
-          awaitStream(watch);
+          settle(
+              "NCCL", steps.size() == 1 ? enqueue(steps.get(0)) : enqueueGroup(steps), abortCheck);
+          awaitStream(abortCheck);
         });
   }
 
   /** Gives the native handles to other code, and waits for what it starts on them. */
-  void launchNative(BiConsumer<Long, Long> work, Watch watch) {
+  void launchNative(BiConsumer<Long, Long> work, AbortCheck abortCheck) {
     guard(
         () -> {
           work.accept(comm.address(), stream.address());
-          settle("NCCL", nccl.ncclSuccess, watch);
-          awaitStream(watch);
+          settle("NCCL", nccl.ncclSuccess, abortCheck);
+          awaitStream(abortCheck);
         });
   }
 
   /** Makes one call on the communicator, and waits until NCCL has carried it out. */
-  void call(String name, ToIntFunction<ncclComm> call, Watch watch) {
-    guard(() -> settle(name, call.applyAsInt(comm), watch));
+  void call(String name, ToIntFunction<ncclComm> call, AbortCheck abortCheck) {
+    guard(() -> settle(name, call.applyAsInt(comm), abortCheck));
   }
 
   /** Makes a call that releases something, unless an abort has released it already. */
@@ -95,7 +99,7 @@ final class NcclTransport implements Transport {
       return;
     }
     long start = System.nanoTime();
-    Watch patience =
+    AbortCheck patience =
         () -> {
           if (System.nanoTime() - start > FINALIZE_PATIENCE.toNanos()) {
             throw new FailureException(Failure.Kind.TIMEOUT, "ncclCommFinalize did not end");
@@ -197,20 +201,20 @@ final class NcclTransport implements Transport {
   }
 
   /** Waits until a non-blocking call has been carried out, which for a collective is enqueued. */
-  private void settle(String call, int result, Watch watch) {
+  private void settle(String call, int result, AbortCheck abortCheck) {
     NcclLibrary.check(call, result, null);
     long start = System.nanoTime();
     while (inProgress(call)) {
-      pause(start, watch);
+      pause(start, abortCheck);
     }
   }
 
-  private void awaitStream(Watch watch) {
+  private void awaitStream(AbortCheck abortCheck) {
     long start = System.nanoTime();
     int result;
     while ((result = cudart.cudaStreamQuery(stream)) == cudart.cudaErrorNotReady) {
       inProgress("NCCL");
-      pause(start, watch);
+      pause(start, abortCheck);
     }
     CudaDevices.check("run the collective", result);
     // A kernel also ends when NCCL gives up on a peer.
@@ -224,8 +228,8 @@ final class NcclTransport implements Transport {
     return state[0] == nccl.ncclInProgress;
   }
 
-  private static void pause(long start, Watch watch) {
-    watch.check();
+  private static void pause(long start, AbortCheck abortCheck) {
+    abortCheck.check();
     if (System.nanoTime() - start < BUSY_POLL_NANOS) {
       Spin.once();
     } else {

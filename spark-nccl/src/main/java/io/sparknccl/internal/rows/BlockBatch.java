@@ -1,7 +1,7 @@
 package io.sparknccl.internal.rows;
 
 import io.sparknccl.Batch;
-import io.sparknccl.internal.rendezvous.Words;
+import io.sparknccl.internal.rendezvous.Messages;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
@@ -47,7 +47,7 @@ public record BlockBatch(StructType schema, List<byte[]> blocks) implements Batc
 
   @Override
   public String toString() {
-    return "Batch of " + Words.count(rowCount(), "row") + " of " + schema.simpleString();
+    return "Batch of " + Messages.count(rowCount(), "row") + " of " + schema.simpleString();
   }
 
   private static void checkSchema(StructType actual, StructType wanted) {

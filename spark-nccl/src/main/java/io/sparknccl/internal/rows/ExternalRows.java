@@ -2,7 +2,7 @@ package io.sparknccl.internal.rows;
 
 import static java.util.Objects.requireNonNull;
 
-import io.sparknccl.internal.rendezvous.Words;
+import io.sparknccl.internal.rendezvous.Messages;
 import java.lang.reflect.Array;
 import java.math.BigDecimal;
 import java.math.RoundingMode;
@@ -115,7 +115,7 @@ final class ExternalRows {
       if (row.size() != fields.size()) {
         throw new IllegalArgumentException(
             "Invalid row of %s for %s."
-                .formatted(Words.count(row.size(), "value"), type.simpleString()));
+                .formatted(Messages.count(row.size(), "value"), type.simpleString()));
       }
       Object[] converted = new Object[row.size()];
       for (int i = 0; i < converted.length; i++) {

@@ -1,6 +1,6 @@
 package io.sparknccl.internal.tcp;
 
-import io.sparknccl.internal.comm.Watch;
+import io.sparknccl.internal.comm.AbortCheck;
 import io.sparknccl.internal.rendezvous.Failure;
 import io.sparknccl.internal.rendezvous.FailureException;
 import io.sparknccl.internal.rendezvous.Handshake;
@@ -54,11 +54,11 @@ final class Mesh {
       int streams,
       ServerSocketChannel listener,
       Secret secret,
-      Watch watch) {
+      AbortCheck abortCheck) {
     try (listener;
         Selector selector = Selector.open()) {
       Mesh mesh = new Mesh(rank, addresses, FIRST_STREAM + streams, secret, selector);
-      mesh.build(listener, watch);
+      mesh.build(listener, abortCheck);
       return IntStream.range(0, mesh.lanes).mapToObj(mesh::lane).toList();
     } catch (IOException e) {
       throw new FailureException(Failure.Kind.CONNECTION, String.valueOf(e.getMessage()), e);
@@ -82,7 +82,7 @@ final class Mesh {
         .collect(Collectors.toMap(entry -> entry.getKey() / lanes, Map.Entry::getValue));
   }
 
-  private void build(ServerSocketChannel listener, Watch watch) throws IOException {
+  private void build(ServerSocketChannel listener, AbortCheck abortCheck) throws IOException {
     try {
       listener.register(selector, SelectionKey.OP_ACCEPT);
       for (int slot = 0; slot < slot(rank, 0); slot++) {
@@ -92,7 +92,7 @@ final class Mesh {
       }
       long wanted = IntStream.range(0, slot(addresses.size(), 0)).filter(this::isWanted).count();
       while (connected.size() < wanted) {
-        watch.check();
+        abortCheck.check();
         selector.select(POLL_MILLIS);
         for (SelectionKey key : selector.selectedKeys()) {
           if (key.attachment() instanceof Attempt attempt) {

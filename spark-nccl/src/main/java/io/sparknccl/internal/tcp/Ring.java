@@ -1,7 +1,7 @@
 package io.sparknccl.internal.tcp;
 
+import io.sparknccl.internal.comm.AbortCheck;
 import io.sparknccl.internal.comm.Step;
-import io.sparknccl.internal.comm.Watch;
 import java.util.Arrays;
 import java.util.stream.IntStream;
 
@@ -42,7 +42,8 @@ final class Ring {
   }
 
   /** Performs an all-reduce, a reduce-scatter or an all-gather among two or more ranks. */
-  static void run(int rank, int size, Streams streams, Step step, Reducer reducer, Watch watch) {
+  static void run(
+      int rank, int size, Streams streams, Step step, Reducer reducer, AbortCheck abortCheck) {
     long[] bounds = bounds(size, step);
     long longest =
         IntStream.range(0, size).mapToLong(p -> bounds[p + 1] - bounds[p]).max().orElseThrow();
@@ -51,7 +52,7 @@ final class Ring {
     // Streams take the segments in turn, so neither their number nor the size changes the result.
     streams.run(
         used,
-        watch,
+        abortCheck,
         (stream, index) -> {
           Ring ring = new Ring(rank, bounds, segment, stream, step);
           long stride = (long) used * segment;

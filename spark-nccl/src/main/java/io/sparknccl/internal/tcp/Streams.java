@@ -1,6 +1,6 @@
 package io.sparknccl.internal.tcp;
 
-import io.sparknccl.internal.comm.Watch;
+import io.sparknccl.internal.comm.AbortCheck;
 import io.sparknccl.internal.rendezvous.Daemons;
 import io.sparknccl.internal.rendezvous.Sockets;
 import java.nio.channels.SocketChannel;
@@ -56,15 +56,15 @@ final class Streams {
   }
 
   /** Runs the work on the first {@code used} streams at once. None is running when it ends. */
-  void run(int used, Watch watch, ObjIntConsumer<Stream> work) {
+  void run(int used, AbortCheck abortCheck, ObjIntConsumer<Stream> work) {
     if (used == 1) {
       work.accept(main(), 0);
       return;
     }
     AtomicReference<@Nullable RuntimeException> failure = new AtomicReference<>();
-    Watch shared =
+    AbortCheck shared =
         () -> {
-          watch.check();
+          abortCheck.check();
           RuntimeException first = failure.get();
           if (first != null) {
             throw first;
@@ -95,7 +95,7 @@ final class Streams {
     } finally {
       CompletableFuture.allOf(others).join();
       streams.forEach(stream -> stream.wire().watchWith(() -> {}));
-      main().wire().watchWith(watch);
+      main().wire().watchWith(abortCheck);
     }
     shared.check();
   }

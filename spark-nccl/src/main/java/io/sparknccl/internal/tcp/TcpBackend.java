@@ -8,6 +8,8 @@ import io.sparknccl.internal.rendezvous.Failure;
 import io.sparknccl.internal.rendezvous.FailureException;
 import io.sparknccl.internal.rendezvous.Secret;
 import io.sparknccl.internal.rendezvous.Sockets;
+import io.sparknccl.internal.settings.Settings;
+import io.sparknccl.internal.settings.TcpOptions;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.InetSocketAddress;
@@ -18,7 +20,7 @@ import java.util.Map;
 
 /** The TCP back end of one rank. */
 public final class TcpBackend implements Backend {
-  public static final String NAME = "tcp";
+  public static final String NAME = Settings.TCP;
 
   private final InetSocketAddress bindAddress;
   private final int portRetries;
@@ -79,13 +81,13 @@ public final class TcpBackend implements Backend {
       String own = listener.socket().getLocalPort() + " " + host + " " + options;
       List<InetSocketAddress> addresses =
           exchange.exchange(own.getBytes(UTF_8)).stream().map(offer -> parse(rank, offer)).toList();
-      return watch ->
+      return abortCheck ->
           new TcpTransport(
               rank,
               size,
               options,
               new Streams(
-                  Mesh.connect(rank, addresses, options.streams(), listener, secret, watch)));
+                  Mesh.connect(rank, addresses, options.streams(), listener, secret, abortCheck)));
     } catch (RuntimeException e) {
       Sockets.closeQuietly(listener);
       throw e;

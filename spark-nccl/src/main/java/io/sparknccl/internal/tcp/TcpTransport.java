@@ -1,11 +1,12 @@
 package io.sparknccl.internal.tcp;
 
+import io.sparknccl.internal.comm.AbortCheck;
 import io.sparknccl.internal.comm.Region;
 import io.sparknccl.internal.comm.Step;
 import io.sparknccl.internal.comm.Transport;
-import io.sparknccl.internal.comm.Watch;
 import io.sparknccl.internal.rendezvous.Failure;
 import io.sparknccl.internal.rendezvous.FailureException;
+import io.sparknccl.internal.settings.TcpOptions;
 import java.util.List;
 
 /** Chooses an algorithm for each step, and runs it over the mesh. */
@@ -26,14 +27,14 @@ final class TcpTransport implements Transport {
   }
 
   @Override
-  public void launch(List<Step> steps, Watch watch) {
+  public void launch(List<Step> steps, AbortCheck abortCheck) {
     if (closed) {
       throw new FailureException(Failure.Kind.CANCELLED, "its connections are closed");
     }
     try {
-      streams.main().wire().begin(steps, watch);
+      streams.main().wire().begin(steps, abortCheck);
       for (Step step : steps) {
-        perform(step, watch);
+        perform(step, abortCheck);
       }
       streams.main().wire().finish();
     } catch (RuntimeException | Error e) {
@@ -53,14 +54,14 @@ final class TcpTransport implements Transport {
     close();
   }
 
-  private void perform(Step step, Watch watch) {
+  private void perform(Step step, AbortCheck abortCheck) {
     Reducer reducer = new Reducer(step.type(), step.op(), size);
     // Alone, every collective is a copy.
     boolean copies = size == 1 && step.kind() != Step.Kind.ZERO;
     switch (copies ? Step.Kind.COPY : step.kind()) {
-      case ALL_REDUCE -> allReduce(step, reducer, watch);
+      case ALL_REDUCE -> allReduce(step, reducer, abortCheck);
       case REDUCE -> tree(step).reduce(reducer);
-      case REDUCE_SCATTER, ALL_GATHER -> Ring.run(rank, size, streams, step, reducer, watch);
+      case REDUCE_SCATTER, ALL_GATHER -> Ring.run(rank, size, streams, step, reducer, abortCheck);
       case BROADCAST -> {
         if (step.peer() == rank) {
           copy(step);
@@ -73,13 +74,13 @@ final class TcpTransport implements Transport {
     }
   }
 
-  private void allReduce(Step step, Reducer reducer, Watch watch) {
+  private void allReduce(Step step, Reducer reducer, AbortCheck abortCheck) {
     if (options.usesTree(step.bytes())) {
       Tree tree = tree(step);
       tree.reduce(reducer);
       tree.broadcast();
     } else {
-      Ring.run(rank, size, streams, step, reducer, watch);
+      Ring.run(rank, size, streams, step, reducer, abortCheck);
     }
   }
 

@@ -2,9 +2,9 @@ package io.sparknccl.internal.tcp;
 
 import static java.util.Objects.requireNonNull;
 
+import io.sparknccl.internal.comm.AbortCheck;
 import io.sparknccl.internal.comm.Spin;
 import io.sparknccl.internal.comm.Step;
-import io.sparknccl.internal.comm.Watch;
 import io.sparknccl.internal.rendezvous.Sockets;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -30,7 +30,7 @@ final class Wire {
   private final List<Pipe> allPipes = new ArrayList<>();
   private final Map<Integer, Pipe> pipes;
   private final Transfers transfers;
-  private Watch watch = () -> {};
+  private AbortCheck abortCheck = () -> {};
   private long lastProgress;
 
   /** Takes the connections, by peer, for collectives and for transfers. */
@@ -44,13 +44,13 @@ final class Wire {
     }
   }
 
-  void watchWith(Watch newWatch) {
-    watch = newWatch;
+  void watchWith(AbortCheck newWatch) {
+    abortCheck = newWatch;
     lastProgress = System.nanoTime();
   }
 
   /** Starts a launch and its transfers. */
-  void begin(List<Step> steps, Watch launchWatch) {
+  void begin(List<Step> steps, AbortCheck launchWatch) {
     watchWith(launchWatch);
     for (Step step : steps) {
       if (step.isTransfer()) {
@@ -69,7 +69,7 @@ final class Wire {
   /** Completes the launch's transfers. */
   void finish() {
     transferUntil(() -> false);
-    watch = () -> {};
+    abortCheck = () -> {};
   }
 
   /** Returns the pipe on which a collective sends to a peer. Call it once per collective. */
@@ -138,7 +138,7 @@ final class Wire {
 
   /** Ends one turn of a loop: goes straight on after progress, spins briefly, then sleeps. */
   private void settle(boolean progressed, @Nullable Pipe writing, @Nullable Pipe reading) {
-    watch.check();
+    abortCheck.check();
     boolean transferred = transfers.advance();
     if (progressed || transferred) {
       lastProgress = System.nanoTime();

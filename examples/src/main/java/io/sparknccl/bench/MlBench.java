@@ -1,0 +1,254 @@
+package io.sparknccl.bench;
+
+import io.sparknccl.Phase;
+import io.sparknccl.RankMetrics;
+import io.sparknccl.cli.GroupCommand;
+import io.sparknccl.cli.ModelKind;
+import io.sparknccl.cli.input.InputException;
+import io.sparknccl.spark.SparkCollectives;
+import java.io.PrintWriter;
+import java.time.Duration;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.StringJoiner;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.apache.spark.ml.Estimator;
+import org.apache.spark.ml.Model;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+
+@Command(
+    name = "ml",
+    showDefaultValues = true,
+    sortOptions = false,
+    description = "Time whole fits beside MLlib's, and check that their objectives agree.")
+final class MlBench extends GroupCommand {
+  /** Stops at the same iteration need not be at the same point: rounding grows along the way. */
+  private static final double AGREEMENT = 1e-4;
+
+  private static final double KMEANS_AGREEMENT = 0.02;
+  private static final int SPARSE_PER_ROW = 50;
+
+  enum Case {
+    LOGISTIC,
+    MULTINOMIAL,
+    LINEAR,
+    NORMAL,
+    KMEANS,
+    SPARSE;
+
+    ModelKind kind() {
+      return switch (this) {
+        case LOGISTIC, MULTINOMIAL, SPARSE -> ModelKind.LOGISTIC;
+        case LINEAR, NORMAL -> ModelKind.LINEAR;
+        case KMEANS -> ModelKind.KMEANS;
+      };
+    }
+
+    /** With no tolerance, both sides make all their iterations. */
+    Map<String, Object> parameters() {
+      return switch (this) {
+        case LOGISTIC -> Map.of("tol", 0.0, "maxIter", 100);
+        case MULTINOMIAL -> Map.of("tol", 0.0, "maxIter", 100, "labelCol", "class");
+        case LINEAR -> Map.of("tol", 0.0, "maxIter", 100, "labelCol", "value", "solver", "l-bfgs");
+        case NORMAL -> Map.of("labelCol", "value");
+        case KMEANS -> Map.of("tol", 0.0, "maxIter", 20, "k", 100);
+        case SPARSE -> Map.of("tol", 0.0, "maxIter", 50, "regParam", 1e-4);
+      };
+    }
+  }
+
+  @Option(
+      names = "--cases",
+      split = ",",
+      paramLabel = "NAME",
+      description = "Of: ${COMPLETION-CANDIDATES}.")
+  List<Case> cases = List.of(Case.values());
+
+  @Option(
+      names = "--rows",
+      split = ",",
+      paramLabel = "N",
+      description = "Several show how a fit scales.")
+  List<Long> rowCounts = List.of(2_000_000L);
+
+  @Option(names = "--features", paramLabel = "N")
+  int features = 256;
+
+  @Option(names = "--sparse-features", paramLabel = "N")
+  int sparseFeatures = 1_000_000;
+
+  @Option(
+      names = "--runs",
+      paramLabel = "N",
+      description = "Of ours, after the first. MLlib runs once.")
+  int runs = 3;
+
+  @Option(
+      names = "--tcp-too",
+      description = "Also time the dense logistic case on the tcp back end.")
+  boolean tcpToo;
+
+  @Option(names = "--no-mllib", description = "Time this library alone, and check nothing.")
+  boolean alone;
+
+  private record Timed(double seconds, Model<?> model, Estimator<?> estimator, long allocated) {}
+
+  @Override
+  protected int run(SparkSession spark, SparkCollectives group, PrintWriter out) {
+    if (runs < 1 || features < 1 || sparseFeatures < 2 * SPARSE_PER_ROW) {
+      throw new InputException(
+          "Invalid options: use at least 1 run, 1 feature and "
+              + 2 * SPARSE_PER_ROW
+              + " sparse features.");
+    }
+    out.printf("%d cores; %s%n", spark.sparkContext().defaultParallelism(), group);
+    boolean agree = true;
+    for (long rows : rowCounts) {
+      for (boolean sparse : List.of(false, true)) {
+        List<Case> chosen = cases.stream().filter(c -> (c == Case.SPARSE) == sparse).toList();
+        if (!chosen.isEmpty()) {
+          Dataset<Row> data =
+              sparse
+                  ? MlData.sparse(spark, rows, sparseFeatures, SPARSE_PER_ROW)
+                  : MlData.dense(spark, rows, features);
+          for (Case work : chosen) {
+            out.printf(
+                "%n%s, %d x %d%n",
+                work.name().toLowerCase(Locale.ROOT), rows, sparse ? sparseFeatures : features);
+            agree &= compare(work, data, group, out);
+          }
+          data.unpersist(true);
+        }
+      }
+    }
+    return agree ? 0 : 1;
+  }
+
+  private boolean compare(Case work, Dataset<Row> data, SparkCollectives group, PrintWriter out) {
+    Map<String, Timed> ours = new LinkedHashMap<>();
+    ours.put(group.backend(), timeOurs(work, data, group, group.backend(), out));
+    if (tcpToo && work == Case.LOGISTIC && !ours.containsKey("tcp")) {
+      ours.put("tcp", timeOurs(work, data, group, "tcp", out));
+    }
+    if (alone) {
+      return true;
+    }
+    Estimator<?> warmUp = configure(work.kind().mllib(), work);
+    warmUp.set(warmUp.getParam("maxIter"), 5);
+    warmUp.fit(data.sample(0.05, 1));
+    Timed mllib = time(configure(work.kind().mllib(), work), data);
+    print("MLlib", work, mllib, out);
+    boolean agree = true;
+    for (Map.Entry<String, Timed> own : ours.entrySet()) {
+      double gap =
+          work.kind().objective(own.getValue().model()) / work.kind().objective(mllib.model()) - 1;
+      boolean close = Math.abs(gap) <= (work == Case.KMEANS ? KMEANS_AGREEMENT : AGREEMENT);
+      out.printf(
+          Locale.ROOT,
+          "  %s is %.1f times as fast; the objectives differ by %.1e%s%n",
+          own.getKey(),
+          mllib.seconds() / own.getValue().seconds(),
+          gap,
+          close ? "" : ", WHICH IS TOO MUCH");
+      agree &= close;
+    }
+    return agree;
+  }
+
+  /** Returns the median run. */
+  private Timed timeOurs(
+      Case work, Dataset<Row> data, SparkCollectives group, String backend, PrintWriter out) {
+    Supplier<Timed> fit =
+        () -> time(configure(work.kind().collective(group.ranks(), backend), work), data);
+    Timed first = fit.get();
+    List<Timed> warm =
+        Stream.generate(fit)
+            .limit(runs)
+            .sorted(Comparator.comparingDouble(Timed::seconds))
+            .toList();
+    Timed median = warm.get(runs / 2);
+    print(backend, work, median, out);
+    out.printf(
+        Locale.ROOT,
+        "    first %.2f s, then %.2f to %.2f s%n",
+        first.seconds(),
+        warm.get(0).seconds(),
+        warm.get(runs - 1).seconds());
+    RankMetrics rank = work.kind().metrics(median.estimator()).ranks().get(0);
+    printSplit(rank, median.seconds(), out);
+    if (work == Case.LOGISTIC || work == Case.SPARSE) {
+      Estimator<?> idle = configure(work.kind().collective(group.ranks(), backend), work);
+      idle.set(idle.getParam("maxIter"), 0);
+      idle.fit(data);
+      printGradient(rank, work.kind().metrics(idle).ranks().get(0), out);
+    }
+    if (!data.sparkSession().sparkContext().isLocal()) {
+      out.printf(Locale.ROOT, "    the driver allocated %.1f MB%n", median.allocated() / 1e6);
+    }
+    if (backend.equals("nccl")) {
+      out.printf(
+          Locale.ROOT,
+          "    a rank held at most %.0f MB on its GPU%n",
+          Footprint.devicePeak(data.sparkSession(), group) / 1e6);
+    }
+    return median;
+  }
+
+  private static void printSplit(RankMetrics rank, double seconds, PrintWriter out) {
+    StringJoiner split = new StringJoiner(", ", "    rank 0, ms: ", "");
+    Duration optimiser = rank.total();
+    for (Phase phase : Phase.values()) {
+      split.add(phase.name().toLowerCase(Locale.ROOT) + " " + rank.time(phase).toMillis());
+      optimiser = phase == Phase.PACK ? optimiser : optimiser.minus(rank.time(phase));
+    }
+    split.add("optimiser " + Math.max(0, optimiser.toMillis()));
+    split.add(
+        "planning and summary "
+            + (Math.round(seconds * 1e3) - rank.total().plus(rank.time(Phase.PACK)).toMillis()));
+    out.println(split);
+  }
+
+  /** A fit with no iterations has all the other passes, so the difference is gradients alone. */
+  private static void printGradient(RankMetrics full, RankMetrics idle, PrintWriter out) {
+    long gradients = full.count(Phase.COMPUTE) - idle.count(Phase.COMPUTE);
+    double nanos =
+        (double) full.time(Phase.COMPUTE).minus(idle.time(Phase.COMPUTE)).toNanos() / gradients;
+    out.printf(
+        Locale.ROOT,
+        "    %d gradients of %.3f ms each: %.0f GB/s%n",
+        gradients,
+        nanos / 1e6,
+        full.bytes(Phase.PACK) / nanos);
+  }
+
+  private static void print(String name, Case work, Timed timed, PrintWriter out) {
+    out.printf(
+        Locale.ROOT,
+        "  %-5s %7.2f s, %3d iterations, objective %.10g%n",
+        name,
+        timed.seconds(),
+        work.kind().iterations(timed.model()),
+        work.kind().objective(timed.model()));
+  }
+
+  private static Estimator<?> configure(Estimator<?> estimator, Case work) {
+    work.parameters().forEach((name, value) -> estimator.set(estimator.getParam(name), value));
+    return estimator;
+  }
+
+  private static Timed time(Estimator<?> estimator, Dataset<Row> data) {
+    long allocated = Footprint.allocatedHere();
+    long start = System.nanoTime();
+    Model<?> model = estimator.fit(data);
+    return new Timed(
+        (System.nanoTime() - start) / 1e9, model, estimator, Footprint.allocatedHere() - allocated);
+  }
+}

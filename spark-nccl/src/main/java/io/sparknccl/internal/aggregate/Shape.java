@@ -1,0 +1,38 @@
+package io.sparknccl.internal.aggregate;
+
+import java.io.Serializable;
+
+/**
+ * What ranks must know about a column before they can agree on buffers.
+ *
+ * @param rows how many are not null
+ * @param length of the first of them; 1 for a scalar
+ * @param otherLength a length that differs from the first, or the same if none does
+ */
+record Shape(long rows, int length, int otherLength, boolean hasNullElements)
+    implements Serializable {
+  static final Shape NO_ROWS = new Shape(0, 0, 0, false);
+  static final int LONGS = 4;
+
+  static Shape read(long[] from, int at) {
+    return new Shape(from[at], (int) from[at + 1], (int) from[at + 2], from[at + 3] != 0);
+  }
+
+  void write(long[] to, int at) {
+    to[at] = rows;
+    to[at + 1] = length;
+    to[at + 2] = otherLength;
+    to[at + 3] = hasNullElements ? 1 : 0;
+  }
+
+  Shape plus(Shape other) {
+    if (rows == 0 || other.rows == 0) {
+      return rows == 0 ? other : this;
+    }
+    int odd =
+        otherLength != length
+            ? otherLength
+            : other.length != length ? other.length : other.otherLength;
+    return new Shape(rows + other.rows, length, odd, hasNullElements || other.hasNullElements);
+  }
+}

@@ -1,0 +1,87 @@
+package io.sparknccl.internal.calls;
+
+import io.sparknccl.Batch;
+import io.sparknccl.Communicator;
+import io.sparknccl.internal.rows.BlockBatch;
+import io.sparknccl.internal.rows.Layout;
+import java.io.IOException;
+import java.io.ObjectOutputStream;
+import java.io.OutputStream;
+import java.io.Serializable;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.spark.sql.types.StructType;
+import org.jspecify.annotations.Nullable;
+
+/** Runs a user's function on each rank's share of the rows. */
+public final class MapRanksProgram extends BlockProgram {
+  private static final long serialVersionUID = 1;
+
+  /** The user's function. */
+  public interface Body extends Serializable {
+    @Nullable Batch apply(Communicator communicator, Batch partition, int threads) throws Exception;
+  }
+
+  private final StructType input;
+  private final StructType output;
+
+  /** Pack tasks have no use for the function, which may be large. */
+  private final transient Body body;
+
+  /**
+   * @throws IllegalArgumentException if a column cannot be moved or the function cannot be sent
+   */
+  public MapRanksProgram(StructType input, StructType output, Body body) {
+    super(input);
+    Layout.of(output);
+    checkSerializable(body);
+    this.input = input;
+    this.output = output;
+    this.body = body;
+  }
+
+  @Override
+  public String name() {
+    return "mapRanks";
+  }
+
+  @Override
+  public StructType resultSchema() {
+    return output;
+  }
+
+  @Override
+  public boolean needsBalance() {
+    return true;
+  }
+
+  @Override
+  public RankBody<byte[]> plan(List<List<long[]>> labels, int[] owners, int ranks) {
+    Body function = body;
+    return rank -> {
+      List<byte[]> blocks = new ArrayList<>();
+      rank.pieces().forEachRemaining(blocks::add);
+      Batch result =
+          function.apply(rank.communicator(), new BlockBatch(input, blocks), rank.threads());
+      if (result == null) {
+        throw new IllegalArgumentException(
+            "Invalid result null from the rank function: return Batch.empty(schema) for no rows.");
+      }
+      return BlockBatch.blocksOf(result, output).iterator();
+    };
+  }
+
+  /** Spark would find out only after the whole input has been packed. */
+  private static void checkSerializable(Body body) {
+    try (ObjectOutputStream out = new ObjectOutputStream(OutputStream.nullOutputStream())) {
+      out.writeObject(body);
+    } catch (IOException e) {
+      throw new IllegalArgumentException(
+          "Cannot send the rank function to the executors: it holds on to something that is not"
+              + " serializable ("
+              + e.getMessage()
+              + ").",
+          e);
+    }
+  }
+}

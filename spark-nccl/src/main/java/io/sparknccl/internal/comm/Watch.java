@@ -1,8 +1,0 @@
-package io.sparknccl.internal.comm;
-
-/** What every wait polls, at least every few tens of milliseconds. */
-@FunctionalInterface
-public interface Watch {
-  /** Throws a {@code FailureException} when waiting must stop. Any thread may call it. */
-  void check();
-}

@@ -1,5 +1,0 @@
-/** Passes over training rows on a rank's CPU threads. */
-@NullMarked
-package io.sparknccl.internal.cpu;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,154 @@
+package io.sparknccl.internal.cuda;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.sparknccl.CollectiveException;
+import java.nio.ByteBuffer;
+import java.util.List;
+import java.util.Set;
+import java.util.UUID;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import org.bytedeco.cuda.cudart.CUuuid;
+import org.bytedeco.cuda.global.cudart;
+import org.bytedeco.javacpp.IntPointer;
+import org.jspecify.annotations.Nullable;
+
+/** The GPUs of this process, and CUDA's errors. */
+public final class CudaDevices {
+  public static final String FATAL_ADVICE =
+      "This process cannot use its GPU again: restart the executor.";
+
+  /** The errors that stay with a process: from an illegal address to a failed launch. */
+  private static final Set<Integer> FATAL =
+      Set.of(214, 700, 702, 710, 714, 715, 716, 717, 718, 719);
+
+  private static @Nullable List<String> uuids;
+
+  private CudaDevices() {}
+
+  /** The UUIDs as nvidia-smi prints them, in CUDA's order. There is at least one. */
+  public static synchronized List<String> uuids() {
+    if (uuids == null) {
+      int[] count = new int[1];
+      check("find a GPU", cudart.cudaGetDeviceCount(count));
+      uuids = IntStream.range(0, count[0]).mapToObj(CudaDevices::uuid).toList();
+    }
+    return uuids;
+  }
+
+  public static boolean supportsGpuDirectRdma(int device) {
+    return has(device, cudart.CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED);
+  }
+
+  public static boolean supportsDmaBuf(int device) {
+    return has(device, cudart.CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED);
+  }
+
+  /** Whether an address is in a GPU's memory. */
+  public static boolean isOnDevice(long address) {
+    try (IntPointer type = new IntPointer(1).put(0)) {
+      int result =
+          cudart.cuPointerGetAttribute(type, cudart.CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address);
+      return result == cudart.CUDA_SUCCESS && type.get() == cudart.CU_MEMORYTYPE_DEVICE;
+    }
+  }
+
+  /** Returns the GPU's product name. */
+  public static String name(int device) {
+    byte[] name = new byte[256];
+    check("read a GPU's name", cudart.cuDeviceGetName(name, name.length, device));
+    return new String(name, UTF_8).trim();
+  }
+
+  /** Returns the CUDA versions of the driver and of the runtime. */
+  public static String versions() {
+    int[] driver = new int[1];
+    int[] runtime = new int[1];
+    check("read CUDA's version", cudart.cudaDriverGetVersion(driver));
+    check("read CUDA's version", cudart.cudaRuntimeGetVersion(runtime));
+    return "runtime %d.%d, driver for %d.%d"
+        .formatted(
+            runtime[0] / 1000, runtime[0] % 1000 / 10, driver[0] / 1000, driver[0] % 1000 / 10);
+  }
+
+  /** The compute capability, such as 90. */
+  static int architecture(int device) {
+    return 10 * attribute(device, cudart.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
+        + attribute(device, cudart.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  }
+
+  static int multiprocessors(int device) {
+    return attribute(device, cudart.CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  }
+
+  /** Starts to clear memory, on the calling thread's stream. */
+  public static void zero(long address, long bytes) {
+    check(
+        "clear GPU memory",
+        cudart.cudaMemsetAsync(new Address(address), 0, bytes, cudart.cudaStreamPerThread()));
+  }
+
+  /** Waits for the calling thread's stream. */
+  public static void synchronize() {
+    check("finish a kernel", cudart.cudaStreamSynchronize(cudart.cudaStreamPerThread()));
+  }
+
+  /**
+   * Makes the first call of a library that only training needs, and names the library if it is
+   * missing.
+   */
+  static <T> T load(String name, String file, Supplier<T> first) {
+    try {
+      return first.get();
+    } catch (LinkageError e) {
+      throw new CollectiveException(
+          "Cannot load "
+              + name
+              + ": put "
+              + file
+              + ", from CUDA 13, on the executors' library path.",
+          e);
+    }
+  }
+
+  private static boolean has(int device, int attribute) {
+    return attribute(device, attribute) != 0;
+  }
+
+  private static int attribute(int device, int attribute) {
+    int[] value = new int[1];
+    check("read a GPU's attribute", cudart.cuDeviceGetAttribute(value, attribute, device));
+    return value[0];
+  }
+
+  /** Makes a device the calling thread's. */
+  public static void use(int device) {
+    check("use the GPU", cudart.cudaSetDevice(device));
+  }
+
+  public static void check(String action, int result) {
+    if (result != cudart.cudaSuccess) {
+      // Clears the error, or NCCL's next check of it would fail.
+      cudart.cudaGetLastError();
+      String reason = cudart.cudaGetErrorString(result).getString();
+      throw new CollectiveException(
+          "Cannot "
+              + action
+              + ": CUDA says \""
+              + reason
+              + "\"."
+              + (FATAL.contains(result) ? " " + FATAL_ADVICE : ""));
+    }
+  }
+
+  private static String uuid(int device) {
+    try (CUuuid uuid = new CUuuid()) {
+      check("read a GPU's UUID", cudart.cuDeviceGetUuid(uuid, device));
+      byte[] bytes = new byte[16];
+      uuid.bytes().get(bytes);
+      ByteBuffer halves = ByteBuffer.wrap(bytes);
+      return "GPU-" + new UUID(halves.getLong(), halves.getLong());
+    }
+  }
+}

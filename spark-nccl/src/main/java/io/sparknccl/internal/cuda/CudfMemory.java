@@ -1,0 +1,76 @@
+package io.sparknccl.internal.cuda;
+
+import ai.rapids.cudf.Cuda;
+import ai.rapids.cudf.DeviceMemoryBuffer;
+import ai.rapids.cudf.NativeDepsLoader;
+import ai.rapids.cudf.Rmm;
+import ai.rapids.cudf.RmmAllocationMode;
+import io.sparknccl.CollectiveException;
+import io.sparknccl.internal.comm.Memory;
+import io.sparknccl.internal.comm.Region;
+
+/** Device memory from cuDF's allocator, RMM, which serves one GPU for the life of the process. */
+public final class CudfMemory {
+
+  /** What NCCL, cuBLAS and kernels may still take, outside RMM. */
+  private static final long LIBRARY_BYTES = 512L << 20;
+
+  private CudfMemory() {}
+
+  /** Loads cuDF for a device, and makes that device the calling thread's. */
+  public static synchronized void bind(int device) {
+    NativeDepsLoader.loadNativeDeps();
+    if (!NativeDepsLoader.libraryLoaded()) {
+      throw new CollectiveException(
+          "Cannot load cuDF's native libraries; this process's log has the reason. They need about"
+              + " 600 MB in java.io.tmpdir and a driver for CUDA 13.");
+    }
+    // The RAPIDS Accelerator, where present, owns RMM and has set it up before any task.
+    if (!Rmm.isInitialized()) {
+      Cuda.setDevice(device);
+      Rmm.initialize(RmmAllocationMode.CUDA_DEFAULT, null, 0);
+    }
+    Cuda.autoSetDevice();
+    if (Cuda.getDevice() != device) {
+      throw new CollectiveException(
+          "Cannot use GPU %d: cuDF in this process is bound to GPU %d. Give each executor one GPU with spark.executor.resource.gpu.amount=1."
+              .formatted(device, Cuda.getDevice()));
+    }
+  }
+
+  public static Memory allocate(int device, long bytes) {
+    DeviceMemoryBuffer buffer = allocate(bytes);
+    // A pool may hand out memory that this thread's stream is still using.
+    Cuda.DEFAULT_STREAM.sync();
+    return new DeviceMemory(device, buffer.getAddress(), buffer::close);
+  }
+
+  /** About how many more bytes the calling thread's GPU can give. */
+  public static long available() {
+    // Another plugin may have made a pool, whose free part CUDA counts as used.
+    long pool = Rmm.getPoolSize();
+    return pool > 0 ? pool - Rmm.getTotalBytesAllocated() : Cuda.memGetInfo().free - LIBRARY_BYTES;
+  }
+
+  /** Allocates at least one byte, and fails without ending the executor. */
+  public static DeviceMemoryBuffer allocate(long bytes) {
+    try {
+      return DeviceMemoryBuffer.allocate(Math.max(1, bytes));
+    } catch (OutOfMemoryError e) {
+      // Spark ends an executor that lets this error through, even as a cause.
+      long pool = Rmm.getPoolSize();
+      throw new CollectiveException(
+          pool > 0
+              ? "Cannot allocate %d bytes on the GPU: another plugin's RMM pool of %d bytes has %d free. Enlarge it (spark.rapids.memory.gpu.allocFraction), unpersist what it holds, or use more ranks. (%s)"
+                  .formatted(bytes, pool, available(), e.getMessage())
+              : "Cannot allocate %d bytes on the GPU, which has %d free. Use more ranks or less data. (%s)"
+                  .formatted(bytes, Cuda.memGetInfo().free, e.getMessage()));
+    }
+  }
+
+  /** Returns bytes that cuDF allocated. The caller keeps them valid until {@code release} runs. */
+  public static Region region(long address, long bytes, Runnable release) {
+    Cuda.autoSetDevice();
+    return new Region(new DeviceMemory(Cuda.getDevice(), address, release), 0, bytes);
+  }
+}

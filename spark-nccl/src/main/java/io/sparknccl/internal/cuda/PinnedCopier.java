@@ -1,0 +1,107 @@
+package io.sparknccl.internal.cuda;
+
+import io.sparknccl.internal.comm.HostArrays;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.Objects;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.function.Consumer;
+import org.bytedeco.cuda.cudart.CUstream_st;
+import org.bytedeco.cuda.global.cudart;
+import org.bytedeco.javacpp.BytePointer;
+import org.bytedeco.javacpp.Pointer;
+
+/**
+ * Copies between Java arrays and a GPU through two halves of pinned memory: one crosses the bus
+ * while the CPU works on the other. Pinning is slow, so copiers are pooled for the process's life,
+ * as many as ever ran at once.
+ */
+public final class PinnedCopier {
+  private static final int HALF_BYTES = 2 << 20;
+  private static final Queue<PinnedCopier> IDLE = new ConcurrentLinkedQueue<>();
+
+  private final CUstream_st stream = cudart.cudaStreamPerThread();
+  private final long address;
+  private final ByteBuffer bytes;
+
+  private PinnedCopier() {
+    Pointer pinned = new Pointer();
+    CudaDevices.check(
+        "pin host memory",
+        cudart.cudaHostAlloc(pinned, 2L * HALF_BYTES, cudart.cudaHostAllocPortable));
+    this.address = pinned.address();
+    this.bytes = new BytePointer(pinned).capacity(2L * HALF_BYTES).asByteBuffer();
+  }
+
+  public static void use(int device, Consumer<PinnedCopier> copy) {
+    CudaDevices.use(device);
+    PinnedCopier copier = Objects.requireNonNullElseGet(IDLE.poll(), PinnedCopier::new);
+    try {
+      copy.accept(copier);
+    } finally {
+      IDLE.add(copier);
+    }
+  }
+
+  /** Writes a part of an upload to pinned memory. */
+  public interface Source {
+    void write(long offset, int length, long pinned);
+  }
+
+  public void upload(Object array, int index, int count, long target) {
+    long width = HostArrays.width(array);
+    long total = count * width;
+    upload(
+        total,
+        target,
+        (at, length, pinned) -> HostArrays.put(array, index + (int) (at / width), half(at, total)));
+  }
+
+  public void upload(long total, long target, Source source) {
+    for (long at = 0; at < total; at += HALF_BYTES) {
+      source.write(at, length(at, total), address + place(at));
+      finish();
+      start(target + at, address + place(at), length(at, total), cudart.cudaMemcpyHostToDevice);
+    }
+    finish();
+  }
+
+  void download(long source, Object array, int index, int count) {
+    long width = HostArrays.width(array);
+    long total = count * width;
+    for (long at = 0; at - HALF_BYTES < total; at += HALF_BYTES) {
+      finish();
+      if (at < total) {
+        start(address + place(at), source + at, length(at, total), cudart.cudaMemcpyDeviceToHost);
+      }
+      if (at > 0) {
+        long arrived = at - HALF_BYTES;
+        HostArrays.get(half(arrived, total), array, index + (int) (arrived / width));
+      }
+    }
+  }
+
+  private ByteBuffer half(long at, long total) {
+    return bytes.slice(place(at), length(at, total)).order(ByteOrder.LITTLE_ENDIAN);
+  }
+
+  private static int place(long at) {
+    return (int) (at % (2L * HALF_BYTES));
+  }
+
+  private static int length(long at, long total) {
+    return (int) Math.min(HALF_BYTES, total - at);
+  }
+
+  private void start(long target, long source, int length, int direction) {
+    CudaDevices.check(
+        "copy to or from the GPU",
+        cudart.cudaMemcpyAsync(
+            new Address(target), new Address(source), length, direction, stream));
+  }
+
+  private void finish() {
+    CudaDevices.check("copy to or from the GPU", cudart.cudaStreamSynchronize(stream));
+  }
+}

@@ -1,0 +1,63 @@
+package io.sparknccl.internal.doctor;
+
+import ai.rapids.cudf.Cuda;
+import io.sparknccl.internal.comm.Versions;
+import io.sparknccl.internal.cuda.Cublas;
+import io.sparknccl.internal.cuda.CudaDevices;
+import io.sparknccl.internal.cuda.Kernels;
+import io.sparknccl.internal.nccl.GpuStack;
+import io.sparknccl.internal.nccl.NcclBackend;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/** What the doctor says of a rank's GPU. */
+public final class GpuReport {
+  private static final Path DRIVER = Path.of("/proc/driver/nvidia/version");
+
+  private GpuReport() {}
+
+  /** Returns a line for each subject. The back end's GPU must be the calling thread's. */
+  public static Map<String, String> describe(NcclBackend backend) {
+    int device = backend.device();
+    ai.rapids.cudf.CudaMemInfo memory = Cuda.memGetInfo();
+    Map<String, String> lines = new LinkedHashMap<>();
+    lines.put(
+        "GPU",
+        "%s, %s, %d of %d MiB free"
+            .formatted(
+                CudaDevices.name(device),
+                CudaDevices.uuids().get(device),
+                memory.free >> 20,
+                memory.total >> 20));
+    lines.put(
+        "GPU software",
+        "driver %s; CUDA %s; NCCL %s; cuDF %s"
+            .formatted(driver(), CudaDevices.versions(), GpuStack.ncclVersion(), Versions.CUDF));
+    lines.put(
+        "GPUDirect",
+        "RDMA: %s, DMA-BUF: %s"
+            .formatted(
+                CudaDevices.supportsGpuDirectRdma(device), CudaDevices.supportsDmaBuf(device)));
+    return lines;
+  }
+
+  /** Throws unless the libraries that the estimators need can be loaded. */
+  public static void checkTraining() {
+    Kernels.checkCompiler();
+    new Cublas().close();
+  }
+
+  private static String driver() {
+    try {
+      Matcher version = Pattern.compile("\\d{3,}(\\.\\d+)+").matcher(Files.readString(DRIVER));
+      return version.find() ? version.group() : "unknown";
+    } catch (IOException e) {
+      return "unknown";
+    }
+  }
+}

@@ -1,0 +1,113 @@
+package io.sparknccl.internal.ml;
+
+import io.sparknccl.internal.shims.ScalaBridge;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Objects;
+import java.util.UUID;
+import org.apache.spark.ml.Model;
+import org.apache.spark.ml.classification.BinaryLogisticRegressionTrainingSummaryImpl;
+import org.apache.spark.ml.classification.LogisticRegressionModel;
+import org.apache.spark.ml.classification.LogisticRegressionTrainingSummary;
+import org.apache.spark.ml.classification.LogisticRegressionTrainingSummaryImpl;
+import org.apache.spark.ml.clustering.KMeansModel;
+import org.apache.spark.ml.clustering.KMeansSummary;
+import org.apache.spark.ml.param.Param;
+import org.apache.spark.ml.param.ParamMap;
+import org.apache.spark.ml.regression.LinearRegressionModel;
+import org.apache.spark.ml.regression.LinearRegressionTrainingSummary;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import scala.Option;
+
+/** Gives models their training summaries. This is the one adapter for Spark's versions of those. */
+public final class Summaries {
+  private Summaries() {}
+
+  public static void attach(LogisticRegressionModel model, Dataset<?> data, double[] history) {
+    LogisticRegressionModel full =
+        withColumns(model, model.probabilityCol(), model.predictionCol());
+    Dataset<Row> predictions = full.transform(Estimators.withVectors(data, model.getFeaturesCol()));
+    // A summary weighs rows equally if it finds no column of that name.
+    String weights =
+        Objects.requireNonNullElse(Estimators.weightColumn(model), "no weights " + model.uid());
+    LogisticRegressionTrainingSummary summary =
+        model.numClasses() <= 2
+            ? new BinaryLogisticRegressionTrainingSummaryImpl(
+                predictions,
+                full.getProbabilityCol(),
+                full.getPredictionCol(),
+                model.getLabelCol(),
+                model.getFeaturesCol(),
+                weights,
+                history)
+            : new LogisticRegressionTrainingSummaryImpl(
+                predictions,
+                full.getProbabilityCol(),
+                full.getPredictionCol(),
+                model.getLabelCol(),
+                model.getFeaturesCol(),
+                weights,
+                history);
+    model.setSummary(Option.apply(summary));
+  }
+
+  /**
+   * Spark's constructor computes this summary's metrics at once, in a job of its own.
+   *
+   * @param variances as MLlib's diagInvAtWA
+   * @param coefficients with the intercept last, if the model fits one
+   */
+  public static void attach(
+      LinearRegressionModel model,
+      Dataset<?> data,
+      double[] history,
+      double[] variances,
+      double[] coefficients) {
+    Dataset<?> vectors = Estimators.withVectors(data, model.getFeaturesCol());
+    if (Arrays.stream(LinearRegressionModel.class.getMethods())
+        .anyMatch(method -> method.getName().equals("createSummary"))) {
+      // From Spark 4.1, where the constructor has other parameters.
+      List<Class<?>> signature =
+          List.of(Dataset.class, double[].class, double[].class, double[].class);
+      ScalaBridge.call(
+          model, "createSummary", signature, vectors, variances, history, coefficients);
+      return;
+    }
+    LinearRegressionModel full = withColumns(model, model.predictionCol());
+    model.setSummary(
+        Option.apply(
+            new LinearRegressionTrainingSummary(
+                full.transform(vectors),
+                full.getPredictionCol(),
+                model.getLabelCol(),
+                model.getFeaturesCol(),
+                full,
+                variances,
+                history)));
+  }
+
+  public static void attach(KMeansModel model, Dataset<?> data, int iterations, double cost) {
+    model.setSummary(
+        Option.apply(
+            new KMeansSummary(
+                model.transform(Estimators.withVectors(data, model.getFeaturesCol())),
+                model.getPredictionCol(),
+                model.getFeaturesCol(),
+                model.getK(),
+                iterations,
+                cost)));
+  }
+
+  /** Returns a copy that writes the output columns that the user has turned off. */
+  @SafeVarargs
+  private static <M extends Model<M>> M withColumns(M model, Param<String>... columns) {
+    ParamMap names = new ParamMap();
+    for (Param<String> column : columns) {
+      if (model.getOrDefault(column).isEmpty()) {
+        names.put(column, column.name() + "_" + UUID.randomUUID());
+      }
+    }
+    return model.copy(names);
+  }
+}

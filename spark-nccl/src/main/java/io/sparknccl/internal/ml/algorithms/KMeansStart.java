@@ -1,0 +1,166 @@
+package io.sparknccl.internal.ml.algorithms;
+
+import io.sparknccl.Communicator;
+import io.sparknccl.ReduceOp;
+import io.sparknccl.internal.ml.data.Samples;
+import io.sparknccl.internal.rendezvous.CallLog;
+import java.nio.DoubleBuffer;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.HashSet;
+import java.util.List;
+import java.util.PriorityQueue;
+import java.util.Set;
+import java.util.function.IntPredicate;
+import java.util.stream.IntStream;
+import org.apache.spark.mllib.clustering.LocalKMeans;
+import org.apache.spark.mllib.clustering.VectorWithNorm;
+
+/**
+ * Chooses the first centres. A row's chance comes from the seed and its id, so the choice does not
+ * depend on the number of ranks or on which rank has the row. Every rank makes the same calls,
+ * except {@link #thin}, and gets the same distinct rows.
+ */
+final class KMeansStart {
+  private static final int LOCAL_ITERATIONS = 30;
+
+  private final Training training;
+  private final Samples samples;
+  private final Communicator comm;
+  private final double[] origin;
+  private final int k;
+  private final long seed;
+  private final List<double[]> candidates = new ArrayList<>();
+  private final Set<DoubleBuffer> seen = new HashSet<>();
+  private double[] candidateWeights = {};
+
+  KMeansStart(Training training, double[] origin, int k, long seed) {
+    this.training = training;
+    this.samples = training.samples();
+    this.comm = training.comm();
+    this.origin = origin;
+    this.k = k;
+    this.seed = seed;
+  }
+
+  /** Draws that many rows, and returns those that differ. */
+  List<double[]> random(int count) {
+    PriorityQueue<Double> least = new PriorityQueue<>(Comparator.reverseOrder());
+    double bar = Double.POSITIVE_INFINITY;
+    for (int row = 0; row < samples.rows(); row++) {
+      double ticket = ticket(row, 0);
+      if (ticket < bar) {
+        least.add(ticket);
+        if (least.size() > count) {
+          bar = least.remove();
+        }
+      }
+    }
+    double[] own = new double[count];
+    Arrays.setAll(own, i -> least.isEmpty() ? 1 : least.remove());
+    double[] all = comm.allGather(own);
+    Arrays.sort(all);
+    share(row -> ticket(row, 0) <= all[count - 1]);
+    return candidates;
+  }
+
+  /**
+   * Returns the candidates of k-means||: each step draws about 2 k rows, the distant ones first.
+   */
+  List<double[]> parallel(int steps) {
+    int rows = samples.rows();
+    int[] owners = new int[rows];
+    double[] costs = new double[rows];
+    Arrays.fill(costs, Double.POSITIVE_INFINITY);
+    random(1);
+    assign(0, owners, costs);
+    for (int step = 1; step <= steps; step++) {
+      double[] total = new double[1];
+      for (int row = 0; row < rows; row++) {
+        total[0] += samples.weight(row) * costs[row];
+      }
+      double rate = 2.0 * k / comm.allReduce(total, ReduceOp.SUM)[0];
+      int draw = step;
+      int known = candidates.size();
+      share(row -> ticket(row, draw) < rate * samples.weight(row) * costs[row]);
+      assign(known, owners, costs);
+    }
+    candidateWeights = new double[candidates.size()];
+    for (int row = 0; row < rows; row++) {
+      candidateWeights[owners[row]] += samples.weight(row);
+    }
+    comm.allReduce(candidateWeights, ReduceOp.SUM);
+    return candidates;
+  }
+
+  /** Reduces the candidates of {@link #parallel} to k centres, with MLlib's local k-means++. */
+  List<double[]> thin() {
+    VectorWithNorm[] points =
+        candidates.stream()
+            .map(values -> new VectorWithNorm(org.apache.spark.mllib.linalg.Vectors.dense(values)))
+            .toArray(VectorWithNorm[]::new);
+    return Arrays.stream(
+            LocalKMeans.kMeansPlusPlus(
+                Long.hashCode(seed), points, candidateWeights, k, LOCAL_ITERATIONS))
+        .map(centre -> centre.vector().toArray().clone())
+        .toList();
+  }
+
+  /**
+   * Moves each row to its nearest candidate, looking at those from {@code from} on, k at a time.
+   */
+  private void assign(int from, int[] owners, double[] costs) {
+    int[] nearest = new int[owners.length];
+    double[] distances = new double[owners.length];
+    for (int first = from; first < candidates.size(); first += k) {
+      List<double[]> batch = candidates.subList(first, Math.min(first + k, candidates.size()));
+      training.compute(
+          () ->
+              samples.nearest(
+                  batch.size(), KMeansTrainer.scores(batch, origin), nearest, distances));
+      for (int row = 0; row < owners.length; row++) {
+        if (distances[row] < costs[row]) {
+          costs[row] = distances[row];
+          owners[row] = first + nearest[row];
+        }
+      }
+    }
+  }
+
+  /** Adds all ranks' chosen rows to the candidates, in the order of their ids. */
+  private void share(IntPredicate chosen) {
+    int[] own = IntStream.range(0, samples.rows()).filter(chosen).toArray();
+    long[] counts = comm.allGather(new long[] {own.length});
+    long[] ids = new long[Math.toIntExact(Arrays.stream(counts).sum())];
+    comm.allGather(
+        comm.wrap(Arrays.stream(own).mapToLong(samples::id).toArray()), comm.wrap(ids), counts);
+    List<double[]> rows = new ArrayList<>();
+    for (int rank = 0; rank < counts.length; rank++) {
+      // In batches, so that the staging memory stays that of k centres.
+      for (long done = 0; done < counts[rank]; done += k) {
+        int count = (int) Math.min(k, counts[rank] - done);
+        double[] batch = new double[count * origin.length];
+        for (int i = 0; rank == comm.rank() && i < count; i++) {
+          System.arraycopy(
+              samples.row(own[(int) done + i]), 0, batch, i * origin.length, origin.length);
+        }
+        comm.broadcast(comm.wrap(batch), rank);
+        for (int i = 0; i < count; i++) {
+          rows.add(Arrays.copyOfRange(batch, i * origin.length, (i + 1) * origin.length));
+        }
+      }
+    }
+    IntStream.range(0, ids.length)
+        .boxed()
+        .sorted(Comparator.comparingLong(i -> ids[i]))
+        .map(rows::get)
+        .filter(row -> seen.add(DoubleBuffer.wrap(row)))
+        .forEachOrdered(candidates::add);
+  }
+
+  /** A number from 0 up to 1. */
+  private double ticket(int row, int draw) {
+    return (CallLog.mix(CallLog.mix(CallLog.mix(0, seed), draw), samples.id(row)) >>> 11) * 0x1p-53;
+  }
+}

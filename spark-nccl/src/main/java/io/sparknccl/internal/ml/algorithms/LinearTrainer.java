@@ -1,0 +1,66 @@
+package io.sparknccl.internal.ml.algorithms;
+
+import io.sparknccl.Communicator;
+import io.sparknccl.ReduceOp;
+import io.sparknccl.internal.ml.data.Loss;
+import io.sparknccl.internal.ml.optim.Optimizer;
+import java.util.List;
+import java.util.Optional;
+
+/**
+ * Least squares with MLlib's objective. The model's parts are the coefficients with the intercept
+ * last, the objective history, and the diagonal from which standard errors come (a lone 0 for
+ * none).
+ *
+ * @param normal whether to solve the normal equations
+ */
+public record LinearTrainer(
+    int features, boolean normal, boolean intercept, Penalty penalty, Optimizer optimizer)
+    implements Trainer {
+
+  @Override
+  public int outputs() {
+    return normal ? features + 1 : 1;
+  }
+
+  @Override
+  public Optional<List<double[]>> train(Training training) {
+    Moments moments = new Moments(training);
+    double mean = moments.means()[features];
+    double deviation =
+        (normal ? moments.populationDeviations() : moments.sampleDeviations())[features];
+    if (deviation == 0 && (intercept || mean == 0)) {
+      double[] coefficients = new double[features + 1];
+      coefficients[features] = mean;
+      return training.onRankZero(() -> List.of(coefficients, new double[1], new double[1]));
+    }
+    if (deviation == 0 && penalty.strength() > 0) {
+      // No parts: the driver explains.
+      return training.onRankZero(List::of);
+    }
+    double unit = deviation == 0 ? Math.abs(mean) : deviation;
+    Penalty scaled = penalty.dividedBy(unit);
+    if (normal) {
+      double[] gram = training.sum(() -> training.samples().gram(moments.means()));
+      Communicator comm = training.comm();
+      comm.reduce(comm.wrap(gram), comm.wrap(gram), ReduceOp.SUM, 0);
+      return training.onRankZero(
+          () ->
+              new NormalEquations(gram, moments, intercept, unit, scaled)
+                  .solve(optimizer, training));
+    }
+    return training.lead(
+        Loss.SQUARED,
+        1,
+        ranks -> {
+          ScaledObjective.Frame frame =
+              new ScaledObjective.Frame(1, intercept, unit, intercept ? mean : 0);
+          ScaledObjective objective = new ScaledObjective(ranks, moments, scaled, frame);
+          double[] l1 = scaled.l1(moments.sampleDeviations(), 1, features);
+          Optimizer.Solution solution =
+              training.minimize(optimizer, objective, new double[features], l1);
+          return List.of(
+              objective.coefficients(solution.point()), solution.history(), new double[1]);
+        });
+  }
+}

@@ -1,0 +1,86 @@
+package io.sparknccl.internal.ml.algorithms;
+
+import io.sparknccl.ReduceOp;
+import io.sparknccl.internal.ml.data.Loss;
+import io.sparknccl.internal.ml.data.Samples;
+import io.sparknccl.internal.ml.optim.Optimizer;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.IntStream;
+
+/**
+ * Logistic regression with MLlib's objective and starting point. The model's parts are the
+ * coefficients, as {@link Samples} lays them out, and the objective history.
+ */
+public record LogisticTrainer(
+    int classes, boolean multinomial, boolean intercept, Penalty penalty, Optimizer optimizer)
+    implements Trainer {
+
+  @Override
+  public int outputs() {
+    return multinomial ? classes : 1;
+  }
+
+  @Override
+  public Optional<List<double[]>> train(Training training) {
+    Samples samples = training.samples();
+    double[] histogram = new double[classes];
+    for (int row = 0; row < samples.rows(); row++) {
+      histogram[(int) samples.label(row)] += samples.weight(row);
+    }
+    training.comm().allReduce(histogram, ReduceOp.SUM);
+    int[] present = IntStream.range(0, classes).filter(c -> histogram[c] > 0).toArray();
+    if (intercept && present.length == 1) {
+      return training.onRankZero(() -> certainOf(present[0], samples.features()));
+    }
+    Moments moments = new Moments(training);
+    return training.lead(
+        multinomial ? Loss.SOFTMAX : Loss.LOGISTIC,
+        outputs(),
+        ranks -> {
+          ScaledObjective objective =
+              new ScaledObjective(
+                  ranks, moments, penalty, new ScaledObjective.Frame(outputs(), intercept, 1, 0));
+          double[] start =
+              start(Arrays.copyOf(histogram, present[present.length - 1] + 1), samples.features());
+          double[] l1 = penalty.l1(moments.sampleDeviations(), outputs(), start.length);
+          Optimizer.Solution solution = training.minimize(optimizer, objective, start, l1);
+          return List.of(identify(objective.coefficients(solution.point())), solution.history());
+        });
+  }
+
+  private List<double[]> certainOf(int label, int features) {
+    double[] coefficients = new double[(features + 1) * outputs()];
+    coefficients[features * outputs() + (multinomial ? label : 0)] =
+        multinomial || label == 1 ? Double.POSITIVE_INFINITY : Double.NEGATIVE_INFINITY;
+    return List.of(coefficients, new double[1]);
+  }
+
+  /** No slopes, and intercepts that give the labels' own distribution. */
+  private double[] start(double[] histogram, int features) {
+    int intercepts = features * outputs();
+    double[] point = new double[intercepts + (intercept ? outputs() : 0)];
+    if (intercept && multinomial) {
+      double mean = Arrays.stream(histogram).map(Math::log1p).average().orElseThrow();
+      for (int c = 0; c < histogram.length; c++) {
+        point[intercepts + c] = Math.log1p(histogram[c]) - mean;
+      }
+    } else if (intercept) {
+      point[intercepts] = Math.log(histogram[1] / histogram[0]);
+    }
+    return point;
+  }
+
+  /** Adding a number to every class changes no probability, so what no penalty fixes is centred. */
+  private double[] identify(double[] coefficients) {
+    int from = penalty.strength() == 0 ? 0 : coefficients.length - classes;
+    for (int at = from; multinomial && at < coefficients.length; at += classes) {
+      double mean = Arrays.stream(coefficients, at, at + classes).sum() / classes;
+      for (int i = at; i < at + classes; i++) {
+        coefficients[i] -= mean;
+      }
+    }
+    return coefficients;
+  }
+}

@@ -1,0 +1,81 @@
+package io.sparknccl.internal.ml.algorithms;
+
+import io.sparknccl.internal.ml.optim.Lockstep;
+import io.sparknccl.internal.ml.optim.Optimizer;
+import java.util.Arrays;
+
+/**
+ * A linear model's mean loss and L2 penalty, over features that are scaled to unit deviation and,
+ * with an intercept, centred. The rows stay as they are: the scaling is folded into the
+ * coefficients on their way out and the gradient on its way back.
+ */
+final class ScaledObjective implements Optimizer.Objective {
+  private final Lockstep ranks;
+  private final int features;
+  private final int outputs;
+  private final double unit;
+  private final double base;
+  private final double weight;
+  private final double[] centre;
+  private final double[] scales;
+  private final double[] l2;
+  private final double[] question;
+  private final double[] sums;
+
+  /**
+   * How margins relate to the model.
+   *
+   * @param unit of the margins
+   * @param base the intercept at the centre, where points have none of their own
+   */
+  record Frame(int outputs, boolean centred, double unit, double base) {}
+
+  ScaledObjective(Lockstep ranks, Moments moments, Penalty penalty, Frame frame) {
+    double[] deviations = moments.sampleDeviations();
+    this.ranks = ranks;
+    this.features = deviations.length - 1;
+    this.outputs = frame.outputs();
+    this.unit = frame.unit();
+    this.base = frame.base();
+    this.weight = moments.weight();
+    this.centre = frame.centred() ? moments.means() : new double[features];
+    this.scales = Arrays.stream(deviations).map(d -> d == 0 ? 0 : unit / d).toArray();
+    this.l2 = Arrays.stream(deviations).map(penalty::l2).toArray();
+    this.question = new double[(features + 1) * outputs];
+    this.sums = new double[question.length + 1];
+  }
+
+  @Override
+  public double evaluate(double[] point, double[] gradient) {
+    ranks.ask(coefficients(point), sums);
+    int intercepts = features * outputs;
+    double mean = 1 / (weight * unit * unit);
+    double squares = 0;
+    for (int output = 0; output < outputs; output++) {
+      double total = sums[intercepts + output];
+      for (int j = 0, i = output; j < features; j++, i += outputs) {
+        gradient[i] = (sums[i] - centre[j] * total) * scales[j] * mean + l2[j] * point[i];
+        squares += l2[j] * point[i] * point[i];
+      }
+      if (point.length > intercepts) {
+        gradient[intercepts + output] = total * mean;
+      }
+    }
+    return sums[question.length] * mean + squares / 2;
+  }
+
+  /** Returns a point as coefficients of the rows as they are. The array is reused. */
+  double[] coefficients(double[] point) {
+    int intercepts = features * outputs;
+    for (int output = 0; output < outputs; output++) {
+      double shift = 0;
+      for (int j = 0, i = output; j < features; j++, i += outputs) {
+        question[i] = point[i] * scales[j];
+        shift += question[i] * centre[j];
+      }
+      question[intercepts + output] =
+          (point.length > intercepts ? point[intercepts + output] : base) - shift;
+    }
+    return question;
+  }
+}

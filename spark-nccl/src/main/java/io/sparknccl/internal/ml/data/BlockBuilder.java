@@ -1,0 +1,56 @@
+package io.sparknccl.internal.ml.data;
+
+import java.util.Arrays;
+
+/** Collects rows of one kind for a block. */
+abstract class BlockBuilder {
+  /** Just under a size that the collector gives whole regions, and so never copies. */
+  static final int TARGET_BYTES = (16 << 20) - 64;
+
+  private static final int MAX_ROWS = 1 << 20;
+
+  private double[] labels = new double[64];
+  private double[] weights = new double[64];
+  private int[] starts = new int[65];
+  private int rows;
+
+  final int rows() {
+    return rows;
+  }
+
+  /** Whether the row can join those that are here. An empty builder takes any. */
+  final boolean takes(FeatureReader row) {
+    return rows == 0 || (rows < MAX_ROWS && hasRoomFor(row));
+  }
+
+  final void add(FeatureReader row, double label, double weight) {
+    if (rows == labels.length) {
+      labels = Arrays.copyOf(labels, 2 * rows);
+      weights = Arrays.copyOf(weights, 2 * rows);
+      starts = Arrays.copyOf(starts, 2 * rows + 1);
+    }
+    labels[rows] = label;
+    weights[rows] = weight;
+    starts[rows] = store(row);
+    rows++;
+  }
+
+  /** Returns the block, and starts again. */
+  final SampleBlock drain(int features, long firstId) {
+    SampleBlock block =
+        build(features, firstId, Arrays.copyOf(labels, rows), Arrays.copyOf(weights, rows), starts);
+    rows = 0;
+    return block;
+  }
+
+  abstract boolean hasRoomFor(FeatureReader row);
+
+  /** Keeps a row's features, and returns where they start. */
+  abstract int store(FeatureReader row);
+
+  /**
+   * @param starts what {@link #store} returned, in an array that is longer and will be reused
+   */
+  abstract SampleBlock build(
+      int features, long firstId, double[] labels, double[] weights, int[] starts);
+}

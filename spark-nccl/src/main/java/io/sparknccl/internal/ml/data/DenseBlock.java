@@ -1,0 +1,52 @@
+package io.sparknccl.internal.ml.data;
+
+import java.util.Objects;
+import org.apache.spark.unsafe.Platform;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Dense rows, anywhere in a byte array. That may be a batch of Spark's cache, so it is not written.
+ */
+public final class DenseBlock extends SampleBlock {
+  private static final long serialVersionUID = 1;
+
+  private final byte[] bytes;
+  private final int[] starts;
+
+  /**
+   * @param starts where each row's doubles begin in {@code bytes}
+   */
+  public DenseBlock(
+      int features, long firstId, double[] labels, double[] weights, byte[] bytes, int[] starts) {
+    super(features, firstId, labels, weights);
+    this.bytes = bytes;
+    this.starts = starts;
+  }
+
+  @Override
+  public Share share() {
+    return new Share(features(), rows(), 0, 0);
+  }
+
+  /** Copies rows to the start of an array, one after another. */
+  public void copyRows(int first, int count, double[] target) {
+    Objects.checkFromIndexSize(0, count * features(), target.length);
+    copy(8L * first * features(), 8L * count * features(), target, Platform.DOUBLE_ARRAY_OFFSET);
+  }
+
+  /** Copies a range of bytes, counted as if the rows lay one after another, to native memory. */
+  public void copyBytes(long from, int length, long address) {
+    copy(from, length, null, address);
+  }
+
+  private void copy(long from, long length, @Nullable Object base, long offset) {
+    long width = 8L * features();
+    for (long done = 0; done < length; ) {
+      long inside = (from + done) % width;
+      long part = Math.min(width - inside, length - done);
+      long source = Platform.BYTE_ARRAY_OFFSET + inside + starts[(int) ((from + done) / width)];
+      Platform.copyMemory(bytes, source, base, offset + done, part);
+      done += part;
+    }
+  }
+}

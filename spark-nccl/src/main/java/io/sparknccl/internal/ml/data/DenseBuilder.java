@@ -1,0 +1,59 @@
+package io.sparknccl.internal.ml.data;
+
+import java.util.Arrays;
+
+/** Builds dense blocks. Rows in Spark's cache are not copied: their block refers to its batch. */
+final class DenseBuilder extends BlockBuilder {
+  private final boolean lasting;
+  private byte[] bytes = {};
+  private boolean borrowed;
+  private int used;
+  private int firstCapacity = 1 << 12;
+
+  /**
+   * @param lasting whether the input's arrays stay as they are
+   */
+  DenseBuilder(boolean lasting) {
+    this.lasting = lasting;
+  }
+
+  @Override
+  boolean hasRoomFor(FeatureReader row) {
+    return borrowed ? row.bytes() == bytes : used + 8L * row.count() <= TARGET_BYTES;
+  }
+
+  @Override
+  int store(FeatureReader row) {
+    int length = 8 * row.count();
+    if (rows() == 0) {
+      borrowed = lasting && !row.isConverted();
+      bytes = borrowed ? row.bytes() : new byte[Math.max(firstCapacity, length)];
+      used = 0;
+    }
+    int start = borrowed ? row.start() : used;
+    used += length;
+    if (!borrowed) {
+      if (used > bytes.length) {
+        firstCapacity = Math.min(TARGET_BYTES, 4 * used);
+        bytes = Arrays.copyOf(bytes, firstCapacity);
+      }
+      System.arraycopy(row.bytes(), row.start(), bytes, start, length);
+    }
+    return start;
+  }
+
+  @Override
+  SampleBlock build(int features, long firstId, double[] labels, double[] weights, int[] starts) {
+    int[] places = Arrays.copyOf(starts, labels.length);
+    byte[] kept = bytes;
+    // An array that is mostly something else would be counted, spilled and sent whole.
+    if (used < bytes.length / 4 * 3) {
+      kept = new byte[used];
+      for (int row = 0; row < places.length; row++) {
+        places[row] = 8 * features * row;
+        System.arraycopy(bytes, starts[row], kept, places[row], 8 * features);
+      }
+    }
+    return new DenseBlock(features, firstId, labels, weights, kept, places);
+  }
+}

@@ -1,0 +1,141 @@
+package io.sparknccl.internal.ml.data;
+
+import io.sparknccl.Buffer;
+import java.util.Iterator;
+
+/**
+ * One rank's training rows in a back end's memory, and the passes over them. Dense rows are
+ * numbered before sparse ones. One thread at a time uses it.
+ *
+ * <p><i>Coefficients</i> for k outputs are a matrix of k columns, stored by rows: a row for each
+ * feature, and then one of intercepts.
+ */
+public abstract class Samples implements AutoCloseable {
+  /** The sections of {@link #moments}: how many values, and the sums of w, w x and w x². */
+  public static final int MOMENTS = 4;
+
+  protected final int features;
+  protected final int denseRows;
+  protected final int rows;
+  protected final double[] labels;
+  protected final double[] weights;
+  private final long[] ids;
+
+  protected Samples(Share share) {
+    this.features = share.features();
+    this.denseRows = (int) share.denseRows();
+    this.rows = (int) share.rows();
+    this.labels = new double[rows];
+    this.weights = new double[rows];
+    this.ids = new long[rows];
+  }
+
+  /** Takes in the blocks that make up the share, once. */
+  public final void load(Iterator<SampleBlock> blocks) {
+    int nextDense = 0;
+    int nextSparse = denseRows;
+    while (blocks.hasNext()) {
+      SampleBlock block = blocks.next();
+      int first = block instanceof DenseBlock ? nextDense : nextSparse;
+      System.arraycopy(block.labels(), 0, labels, first, block.rows());
+      System.arraycopy(block.weights(), 0, weights, first, block.rows());
+      for (int i = 0; i < block.rows(); i++) {
+        ids[first + i] = block.firstId() + i;
+      }
+      if (block instanceof DenseBlock dense) {
+        add(dense, first);
+        nextDense += block.rows();
+      } else {
+        add((SparseBlock) block, first);
+        nextSparse += block.rows();
+      }
+    }
+    finishLoading();
+  }
+
+  public final int features() {
+    return features;
+  }
+
+  public final int rows() {
+    return rows;
+  }
+
+  public final double label(int row) {
+    return labels[row];
+  }
+
+  public final double weight(int row) {
+    return weights[row];
+  }
+
+  /** A number that no other row of the input has. */
+  public final long id(int row) {
+    return ids[row];
+  }
+
+  /**
+   * Returns the {@link #MOMENTS} sections of the stored values, measured from a centre. The centre
+   * and each section have an element for each feature, and then one for the label.
+   */
+  public final double[] moments(double[] centre) {
+    int width = features + 1;
+    double[] sums = featureMoments(centre);
+    double denseWeight = 0;
+    double weight = 0;
+    double first = 0;
+    double second = 0;
+    for (int row = 0; row < rows; row++) {
+      double offset = labels[row] - centre[features];
+      weight += weights[row];
+      denseWeight = row < denseRows ? weight : denseWeight;
+      first += weights[row] * offset;
+      second += weights[row] * offset * offset;
+    }
+    for (int feature = 0; feature < features; feature++) {
+      sums[feature] += denseRows;
+      sums[width + feature] += denseWeight;
+    }
+    sums[features] = rows;
+    sums[width + features] = weight;
+    sums[2 * width + features] = first;
+    sums[3 * width + features] = second;
+    return sums;
+  }
+
+  /**
+   * Computes the weighted loss and its gradient.
+   *
+   * @param sums gets the gradient, laid out as the coefficients are, and then the loss
+   */
+  public abstract void pass(Loss kind, int outputs, Buffer coefficients, Buffer sums);
+
+  /**
+   * Returns the square matrix that is the sum of w z z', where z is features and label less the
+   * centre.
+   */
+  public abstract double[] gram(double[] centre);
+
+  /**
+   * Gives each row its squared distance from a point, as the label that {@link Loss#NEAREST} needs.
+   */
+  public abstract void measureFrom(double[] origin);
+
+  /** Finds each row's centre and unweighted loss under {@link Loss#NEAREST}. */
+  public abstract void nearest(int outputs, double[] coefficients, int[] centres, double[] losses);
+
+  /** Returns a row's features. */
+  public abstract double[] row(int row);
+
+  @Override
+  public abstract void close();
+
+  protected abstract void add(DenseBlock block, int firstRow);
+
+  protected abstract void add(SparseBlock block, int firstRow);
+
+  protected abstract void finishLoading();
+
+  /** As {@link #moments}, without the label, and without the first two sections for dense rows. */
+  protected abstract double[] featureMoments(double[] centre);
+}

@@ -1,0 +1,432 @@
+package io.sparknccl.internal.ml.gpu;
+
+import static io.sparknccl.internal.nccl.NativeAccess.address;
+
+import io.sparknccl.Buffer;
+import io.sparknccl.Communicator;
+import io.sparknccl.ElementType;
+import io.sparknccl.internal.cuda.Cublas;
+import io.sparknccl.internal.cuda.CudaDevices;
+import io.sparknccl.internal.cuda.Kernels;
+import io.sparknccl.internal.ml.data.DenseBlock;
+import io.sparknccl.internal.ml.data.Loss;
+import io.sparknccl.internal.ml.data.Samples;
+import io.sparknccl.internal.ml.data.Share;
+import io.sparknccl.internal.ml.data.SparseBlock;
+import io.sparknccl.internal.nccl.NcclBackend;
+import java.util.Arrays;
+import java.util.Optional;
+import java.util.stream.LongStream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Training rows on a GPU. With one margin a fused kernel reads them once. With several, cuBLAS
+ * multiplies a <i>chunk</i> of rows into scratch memory, and multiplies back once the loss has
+ * turned the margins into multipliers. Every method has finished on the GPU when it returns.
+ */
+public final class GpuSamples extends Samples {
+  /** The most doubles that a chunk's scratch memory has, unless one row needs more. */
+  public static final int CHUNK_DOUBLES = 1 << 25;
+
+  /** The widest row that a warp can hold in its registers. */
+  private static final int FUSED_FEATURES = 1024;
+
+  /** About how many blocks share a sum down a matrix's columns. */
+  private static final int SUM_BLOCKS = 2048;
+
+  private final int device;
+  private final Communicator comm;
+  private final DeviceRows data;
+  private final Area chunk = new Area();
+  private final Area partials = new Area();
+  private @Nullable Cublas blas;
+
+  /** Work on the rows from {@code first}, which are all dense or all sparse. */
+  private interface ChunkWork {
+    void run(long first, int count, long scratch);
+  }
+
+  public GpuSamples(Share share, Communicator comm, int threads) {
+    super(share);
+    this.device =
+        ((NcclBackend) NcclBackend.communicator(comm).transportThread().backend()).device();
+    this.comm = comm;
+    this.data = new DeviceRows(device, comm, share, threads);
+  }
+
+  @Override
+  protected void add(DenseBlock block, int firstRow) {
+    data.add(block, firstRow);
+  }
+
+  @Override
+  protected void add(SparseBlock block, int firstRow) {
+    data.add(block, firstRow);
+  }
+
+  @Override
+  protected void finishLoading() {
+    data.finish(labels, weights);
+  }
+
+  @Override
+  protected double[] featureMoments(double[] centre) {
+    int width = features + 1;
+    try (Buffer middle = upload(centre);
+        Buffer sums = zeros((long) MOMENTS * width)) {
+      if (denseRows > 0) {
+        int groups = groups(width, denseRows);
+        long each = partials.reserve(2L * width * groups);
+        dense()
+            .launchTiled(
+                "dense_moments",
+                width,
+                groups,
+                data.dense(0),
+                data.weights(0),
+                denseRows,
+                features,
+                address(middle),
+                each);
+        addRows(each, groups, 2 * width, address(sums) + 16L * width);
+      }
+      onSparse(
+          "sparse_moments",
+          32,
+          denseRows,
+          rows - denseRows,
+          data.weights(denseRows),
+          features,
+          address(middle),
+          address(sums));
+      return download(sums);
+    }
+  }
+
+  @Override
+  public void pass(Loss loss, int outputs, Buffer coefficients, Buffer sums) {
+    long from = address(coefficients);
+    long to = address(sums);
+    CudaDevices.zero(to, 8 * sums.count());
+    boolean scalar = loss == Loss.LOGISTIC || loss == Loss.SQUARED;
+    ChunkWork general =
+        (first, count, margins) -> passChunk(loss, outputs, first, count, margins, from, to);
+    if (!scalar || features > FUSED_FEATURES) {
+      inChunks(0, denseRows, stride(outputs), general);
+    } else if (denseRows > 0) {
+      fusedPass(loss, from, to);
+    }
+    if (!scalar) {
+      inChunks(denseRows, rows, stride(outputs), general);
+    } else if (rows > denseRows) {
+      long threads =
+          Math.min(
+              8L * (rows - denseRows),
+              (long) Kernels.BLOCK * sparse().residentBlocks("sparse_pass"));
+      sparse()
+          .launch(
+              "sparse_pass",
+              threads,
+              data.starts(denseRows),
+              data.indices(),
+              data.values(),
+              rows - denseRows,
+              data.labels(denseRows),
+              data.weights(denseRows),
+              features,
+              code(loss),
+              from,
+              to);
+    }
+    CudaDevices.synchronize();
+  }
+
+  @Override
+  public double[] gram(double[] centre) {
+    int width = features + 1;
+    try (Buffer middle = upload(centre);
+        Buffer sums = zeros((long) width * width)) {
+      inChunks(
+          width,
+          (first, count, z) -> {
+            long x = first < denseRows ? data.dense(first) : 0;
+            dense()
+                .launch(
+                    "centre_dense",
+                    32L * count,
+                    x,
+                    data.labels(first),
+                    data.weights(first),
+                    count,
+                    features,
+                    address(middle),
+                    z);
+            if (first >= denseRows) {
+              onSparse(
+                  "centre_sparse",
+                  32,
+                  first,
+                  count,
+                  data.weights(first),
+                  features,
+                  address(middle),
+                  z);
+            }
+            blas().addTransposed(count, width, width, z, z, width, address(sums));
+          });
+      return download(sums);
+    }
+  }
+
+  @Override
+  public void measureFrom(double[] origin) {
+    double norm = Arrays.stream(origin).reduce(0, (sum, value) -> sum + value * value);
+    try (Buffer point = upload(origin)) {
+      dense()
+          .launch(
+              "dense_distances",
+              32L * denseRows,
+              data.dense(0),
+              denseRows,
+              features,
+              address(point),
+              data.labels(0));
+      onSparse(
+          "sparse_distances",
+          32,
+          denseRows,
+          rows - denseRows,
+          address(point),
+          Double.doubleToRawLongBits(norm),
+          data.labels(denseRows));
+      CudaDevices.synchronize();
+    }
+  }
+
+  @Override
+  public void nearest(int outputs, double[] coefficients, int[] centres, double[] losses) {
+    try (Buffer scores = upload(coefficients);
+        Buffer best = comm.allocate(ElementType.INT32, rows);
+        Buffer distances = comm.allocate(ElementType.FLOAT64, rows)) {
+      inChunks(
+          stride(outputs),
+          (first, count, margins) -> {
+            multiply(outputs, first, count, address(scores), margins);
+            applyLoss(
+                Loss.NEAREST,
+                outputs,
+                first,
+                count,
+                margins,
+                address(scores),
+                address(best) + 4 * first,
+                address(distances) + 8 * first);
+          });
+      CudaDevices.synchronize();
+      best.copyTo(centres);
+      distances.copyTo(losses);
+    }
+  }
+
+  @Override
+  public double[] row(int row) {
+    return data.download(row);
+  }
+
+  @Override
+  public void close() {
+    try (data;
+        chunk;
+        partials) {
+      CudaDevices.synchronize();
+    } finally {
+      Optional.ofNullable(blas).ifPresent(Cublas::close);
+    }
+  }
+
+  private void fusedPass(Loss loss, long coefficients, long sums) {
+    int columns = powerOfTwo((features + 31) / 32);
+    Kernels fused = Kernels.of(device, GpuSamples.class, "fused.cu", "COLUMNS=" + columns);
+    int blocks = Math.min(fused.residentBlocks("dense_pass"), denseRows / 8 + 1);
+    long each = partials.reserve((long) blocks * (features + 2));
+    fused.launch(
+        "dense_pass",
+        (long) blocks * Kernels.BLOCK,
+        data.dense(0),
+        data.labels(0),
+        data.weights(0),
+        denseRows,
+        features,
+        code(loss),
+        coefficients,
+        each);
+    addRows(each, blocks, features + 2, sums);
+  }
+
+  private void passChunk(
+      Loss loss, int outputs, long first, int count, long margins, long coefficients, long sums) {
+    int stride = stride(outputs);
+    multiply(outputs, first, count, coefficients, margins);
+    applyLoss(loss, outputs, first, count, margins, coefficients, 0, 0);
+    if (first < denseRows) {
+      blas().addTransposed(count, features, outputs, data.dense(first), margins, stride, sums);
+    } else {
+      onSparse("sparse_gradient", outputs, first, count, outputs, stride, margins, sums);
+    }
+    // Each row's loss follows its multipliers, as the total loss follows the intercepts' gradient.
+    int groups = groups(outputs + 1, count);
+    long each = partials.reserve((long) groups * (outputs + 1));
+    dense()
+        .launchTiled("sum_rows", outputs + 1, groups, margins, count, outputs + 1, stride, each, 0);
+    addRows(each, groups, outputs + 1, sums + 8L * features * outputs);
+  }
+
+  private void multiply(int outputs, long first, int count, long coefficients, long margins) {
+    if (first < denseRows) {
+      blas()
+          .multiply(
+              count, features, outputs, data.dense(first), coefficients, margins, stride(outputs));
+    } else {
+      onSparse(
+          "sparse_margins", outputs, first, count, outputs, stride(outputs), coefficients, margins);
+    }
+  }
+
+  private void applyLoss(
+      Loss loss,
+      int outputs,
+      long first,
+      int count,
+      long margins,
+      long coefficients,
+      long centres,
+      long distances) {
+    int lanes = Math.min(32, powerOfTwo((outputs + 3) / 4));
+    long intercepts = coefficients + 8L * features * outputs;
+    dense()
+        .launch(
+            "apply_loss",
+            (long) lanes * count,
+            margins,
+            count,
+            outputs,
+            stride(outputs),
+            lanes,
+            code(loss),
+            intercepts,
+            data.labels(first),
+            data.weights(first),
+            centres,
+            distances);
+  }
+
+  private void addRows(long matrix, int count, int columns, long sums) {
+    dense().launchTiled("sum_rows", columns, 1, matrix, count, columns, columns, sums, 1);
+  }
+
+  /** Launches a kernel whose first parameters are sparse rows. */
+  private void onSparse(String name, int threadsPerRow, long first, int count, long... more) {
+    if (count > 0) {
+      LongStream where = LongStream.of(data.starts(first), data.indices(), data.values(), count);
+      sparse()
+          .launch(
+              name,
+              (long) threadsPerRow * count,
+              LongStream.concat(where, Arrays.stream(more)).toArray());
+    }
+  }
+
+  private void inChunks(int width, ChunkWork work) {
+    inChunks(0, denseRows, width, work);
+    inChunks(denseRows, rows, width, work);
+  }
+
+  private void inChunks(int from, int to, int width, ChunkWork work) {
+    int step = Math.max(1, CHUNK_DOUBLES / width);
+    for (long first = from; first < to; first += step) {
+      int count = (int) Math.min(step, to - first);
+      if (first > from) {
+        // A long pass must notice that the job has ended.
+        CudaDevices.synchronize();
+        comm.checkHealth();
+      }
+      work.run(first, count, chunk.reserve((long) count * width));
+    }
+  }
+
+  private Buffer upload(double[] values) {
+    Buffer buffer = comm.allocate(ElementType.FLOAT64, values.length);
+    buffer.copyFrom(values);
+    return buffer;
+  }
+
+  private Buffer zeros(long count) {
+    Buffer buffer = comm.allocate(ElementType.FLOAT64, count);
+    CudaDevices.zero(address(buffer), 8 * count);
+    return buffer;
+  }
+
+  private static double[] download(Buffer buffer) {
+    CudaDevices.synchronize();
+    double[] values = new double[(int) buffer.count()];
+    buffer.copyTo(values);
+    return values;
+  }
+
+  private Kernels dense() {
+    return Kernels.of(device, GpuSamples.class, "dense.cu");
+  }
+
+  private Kernels sparse() {
+    return Kernels.of(device, GpuSamples.class, "sparse.cu");
+  }
+
+  private Cublas blas() {
+    if (blas == null) {
+      blas = new Cublas();
+    }
+    return blas;
+  }
+
+  /** A row's margins and loss, padded to keep rows aligned for cuBLAS. */
+  private static int stride(int outputs) {
+    return (outputs + 2) & ~1;
+  }
+
+  private static int groups(int columns, int count) {
+    return Math.max(1, Math.min(count / 8, SUM_BLOCKS / ((columns + 31) / 32)));
+  }
+
+  private static int powerOfTwo(int least) {
+    return Integer.highestOneBit(2 * least - 1);
+  }
+
+  /** The constant of losses.cuh. */
+  private static int code(Loss loss) {
+    return switch (loss) {
+      case LOGISTIC -> 0;
+      case SQUARED -> 1;
+      case SOFTMAX -> 2;
+      case NEAREST -> 3;
+    };
+  }
+
+  /** Scratch memory that grows to what is asked of it. */
+  private final class Area implements AutoCloseable {
+    private @Nullable Buffer buffer;
+
+    long reserve(long doubles) {
+      if (buffer == null || buffer.count() < doubles) {
+        CudaDevices.synchronize();
+        close();
+        buffer = comm.allocate(ElementType.FLOAT64, doubles);
+      }
+      return address(buffer);
+    }
+
+    @Override
+    public void close() {
+      Optional.ofNullable(buffer).ifPresent(Buffer::close);
+    }
+  }
+}

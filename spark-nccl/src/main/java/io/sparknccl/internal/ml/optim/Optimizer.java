@@ -1,0 +1,158 @@
+package io.sparknccl.internal.ml.optim;
+
+import breeze.linalg.DenseVector;
+import breeze.linalg.DenseVector$mcD$sp;
+import breeze.math.MutableFiniteCoordinateField;
+import breeze.optimize.DiffFunction;
+import breeze.optimize.FirstOrderMinimizer;
+import breeze.optimize.LBFGS;
+import breeze.optimize.OWLQN;
+import io.sparknccl.internal.comm.RangeSplitter;
+import io.sparknccl.internal.rendezvous.Messages;
+import java.io.Serializable;
+import java.lang.invoke.LambdaConversionException;
+import java.lang.invoke.LambdaMetafactory;
+import java.lang.invoke.MethodHandle;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.MethodType;
+import java.util.Arrays;
+import java.util.function.DoubleConsumer;
+import java.util.stream.DoubleStream;
+import org.jspecify.annotations.Nullable;
+import scala.Tuple2;
+import scala.runtime.AbstractFunction1;
+
+/** Breeze's L-BFGS and OWL-QN, set up as MLlib sets them up. */
+public record Optimizer(int maxIterations, double tolerance) implements Serializable {
+  private static final int CORRECTIONS = 10;
+
+  /** A smooth function. */
+  public interface Objective {
+    /** Returns the value at a point, which it must not change, and fills in the gradient. */
+    double evaluate(double[] point, double[] gradient);
+  }
+
+  /**
+   * Where a run ended.
+   *
+   * @param history the objective with its penalty, at the start and after each iteration
+   */
+  @SuppressWarnings("ArrayRecordComponent") // Solutions are never compared.
+  public record Solution(double[] point, double[] history) {}
+
+  /**
+   * Runs until it converges or has made its iterations.
+   *
+   * @param l1 each coordinate's L1 penalty, or null for none
+   * @param listener hears each value of the history
+   */
+  public Solution minimize(
+      Objective objective,
+      double[] start,
+      double @Nullable [] l1,
+      int threads,
+      DoubleConsumer listener) {
+    try (RangeSplitter splitter = new RangeSplitter(threads)) {
+      return minimize(objective, start, l1, ParallelSpace.on(splitter), listener);
+    }
+  }
+
+  private Solution minimize(
+      Objective objective,
+      double[] start,
+      double @Nullable [] l1,
+      MutableFiniteCoordinateField<DenseVector<Object>, Object, Object> space,
+      DoubleConsumer listener) {
+    LBFGS<DenseVector<Object>> method =
+        l1 == null
+            ? new LBFGS<>(maxIterations, CORRECTIONS, tolerance, space)
+            : new OWLQN<>(maxIterations, CORRECTIONS, new Lookup(l1), tolerance, space);
+    DoubleStream.Builder history = DoubleStream.builder();
+    double[] point = start;
+    scala.collection.Iterator<?> states =
+        method.iterations(Adapter.of(objective), new DenseVector$mcD$sp(start.clone()));
+    while (states.hasNext()) {
+      FirstOrderMinimizer.State<?, ?, ?> state = (FirstOrderMinimizer.State<?, ?, ?>) states.next();
+      point = ParallelSpace.values(state.x());
+      if (!Double.isFinite(state.adjustedValue())) {
+        throw new ArithmeticException(
+            "Cannot minimise: the objective is "
+                + state.adjustedValue()
+                + " after "
+                + Messages.count(state.iter(), "iteration")
+                + ".");
+      }
+      history.add(state.adjustedValue());
+      listener.accept(state.adjustedValue());
+    }
+    return new Solution(point, history.build().toArray());
+  }
+
+  private static final class Lookup extends AbstractFunction1<Object, Object> {
+    private final double[] values;
+
+    Lookup(double[] values) {
+      this.values = values;
+    }
+
+    @Override
+    public Object apply(Object index) {
+      return values[(Integer) index];
+    }
+  }
+
+  /**
+   * An objective as Breeze's DiffFunction, which remembers its last point. Java can neither
+   * implement that trait nor proxy it, because it has two {@code apply} methods that differ only in
+   * their result. So this makes the lambda that Scala would make.
+   */
+  private static final class Adapter {
+    private static final MethodHandle LAMBDA = lambda();
+
+    private final Objective objective;
+    private double[] point = {};
+    private @Nullable Tuple2<Double, DenseVector<Object>> result;
+
+    private Adapter(Objective objective) {
+      this.objective = objective;
+    }
+
+    @SuppressWarnings("unchecked")
+    static DiffFunction<DenseVector<Object>> of(Objective objective) {
+      try {
+        return (DiffFunction<DenseVector<Object>>) LAMBDA.invoke(new Adapter(objective));
+      } catch (Throwable e) {
+        throw new LinkageError("Cannot call Breeze", e);
+      }
+    }
+
+    private static MethodHandle lambda() {
+      MethodHandles.Lookup lookup = MethodHandles.lookup();
+      MethodType calculate = MethodType.methodType(Tuple2.class, Object.class);
+      try {
+        return LambdaMetafactory.metafactory(
+                lookup,
+                "calculate",
+                MethodType.methodType(DiffFunction.class, Adapter.class),
+                calculate,
+                lookup.findVirtual(Adapter.class, "calculate", calculate),
+                calculate)
+            .getTarget();
+      } catch (ReflectiveOperationException | LambdaConversionException e) {
+        throw new LinkageError("Cannot call Breeze", e);
+      }
+    }
+
+    @SuppressWarnings("UnusedMethod") // The lambda calls it.
+    private Tuple2<Double, DenseVector<Object>> calculate(Object vector) {
+      double[] at = ParallelSpace.values(vector);
+      if (result == null || !Arrays.equals(point, at)) {
+        point = at;
+        double[] gradient = new double[point.length];
+        result =
+            new Tuple2<>(objective.evaluate(point, gradient), new DenseVector$mcD$sp(gradient));
+      }
+      return result;
+    }
+  }
+}

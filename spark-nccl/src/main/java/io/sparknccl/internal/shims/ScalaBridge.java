@@ -1,0 +1,117 @@
+package io.sparknccl.internal.shims;
+
+import static java.util.Objects.requireNonNull;
+
+import io.sparknccl.CollectiveException;
+import java.io.Serializable;
+import java.lang.reflect.InvocationTargetException;
+import java.util.ArrayList;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Optional;
+import org.apache.spark.rdd.RDD;
+import scala.collection.immutable.Nil$;
+import scala.reflect.ClassTag;
+import scala.reflect.ClassTag$;
+import scala.runtime.AbstractFunction1;
+
+/** Calls into Spark's Scala API in ways that link on both Scala 2.12 and 2.13. */
+public final class ScalaBridge {
+  /** What a task does with a partition. */
+  public interface PartitionFunction<A, B> extends Serializable {
+    Iterator<B> apply(Iterator<A> input) throws Exception;
+  }
+
+  private ScalaBridge() {}
+
+  public static <T> ClassTag<T> tag(Class<T> type) {
+    return ClassTag$.MODULE$.apply(type);
+  }
+
+  public static <A, B> RDD<B> mapPartitions(
+      RDD<A> rdd, Class<B> type, PartitionFunction<A, B> function) {
+    return rdd.mapPartitions(new Adapter<>(function), false, tag(type));
+  }
+
+  public static <A, B> RDD<B> mapInBarrier(
+      RDD<A> rdd, Class<B> type, PartitionFunction<A, B> function) {
+    return rdd.barrier().mapPartitions(new Adapter<>(function), false, tag(type));
+  }
+
+  @SuppressWarnings("unchecked") // Nil is a list of any type.
+  public static <T> scala.collection.immutable.List<T> list(Optional<T> element) {
+    scala.collection.immutable.List<T> nil =
+        (scala.collection.immutable.List<T>) (Object) Nil$.MODULE$;
+    return element.isEmpty()
+        ? nil
+        : new scala.collection.immutable.$colon$colon<>(element.get(), nil);
+  }
+
+  /** Calls a method that returns a Seq, whose class, and so whose signature, differs by version. */
+  public static <T> List<T> callForSeq(Object target, String method, Class<T> elementType) {
+    scala.collection.Iterable<?> values =
+        (scala.collection.Iterable<?>) call(target, method, List.of());
+    List<T> list = new ArrayList<>();
+    toJava(values.iterator()).forEachRemaining(value -> list.add(elementType.cast(value)));
+    return list;
+  }
+
+  public static Object call(
+      Object target, String method, List<Class<?>> types, Object... arguments) {
+    try {
+      return target
+          .getClass()
+          .getMethod(method, types.toArray(Class<?>[]::new))
+          .invoke(target, arguments);
+    } catch (InvocationTargetException e) {
+      throw rethrow(requireNonNull(e.getCause()));
+    } catch (ReflectiveOperationException e) {
+      throw new CollectiveException("Cannot run on this version of Spark: " + e, e);
+    }
+  }
+
+  public static <T> Iterator<T> toJava(scala.collection.Iterator<T> source) {
+    return new Iterator<>() {
+      @Override
+      public boolean hasNext() {
+        return source.hasNext();
+      }
+
+      @Override
+      public T next() {
+        return source.next();
+      }
+    };
+  }
+
+  public static <T> scala.collection.Iterator<T> toScala(Iterator<T> source) {
+    return scala.collection.JavaConverters.asScalaIterator(source);
+  }
+
+  /** Throws a checked exception as Scala does, so that Spark reports the user's own. */
+  @SuppressWarnings("unchecked")
+  static <E extends Throwable> RuntimeException rethrow(Throwable error) throws E {
+    throw (E) error;
+  }
+
+  private static final class Adapter<A, B>
+      extends AbstractFunction1<scala.collection.Iterator<A>, scala.collection.Iterator<B>>
+      implements Serializable {
+    private static final long serialVersionUID = 1;
+
+    private final PartitionFunction<A, B> function;
+
+    Adapter(PartitionFunction<A, B> function) {
+      this.function = function;
+    }
+
+    @Override
+    public scala.collection.Iterator<B> apply(scala.collection.Iterator<A> input) {
+      try {
+        return toScala(function.apply(toJava(input)));
+      } catch (Exception e) {
+        throw rethrow(e);
+      }
+    }
+  }
+}

@@ -1,0 +1,131 @@
+package io.sparknccl.internal.stage.driver;
+
+import io.sparknccl.internal.stage.storage.ExecutorLocation;
+import io.sparknccl.internal.stage.storage.Manifest;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+
+/**
+ * Which rank gets each partition, and on which executor each rank would best run. Spark may place
+ * ranks elsewhere; that costs time and nothing else.
+ *
+ * @param owners each partition's rank
+ */
+@SuppressWarnings("ArrayRecordComponent") // Assignments are never compared.
+record Assignment(int[] owners, List<Optional<ExecutorLocation>> homes) {
+  /** Fetching this much takes less time than building a new communicator. */
+  private static final long CHEAP_TO_MOVE = 16L << 20;
+
+  /** How far past an equal share a rank may go to keep a partition local. */
+  private static final double SLACK = 1.1;
+
+  /**
+   * @param perExecutor how many ranks fit on one executor
+   * @param warm where each rank holds a communicator, or an empty list
+   */
+  static Assignment make(
+      List<Manifest> partitions,
+      int ranks,
+      int perExecutor,
+      List<ExecutorLocation> warm,
+      boolean balance) {
+    long[] bytes = partitions.stream().mapToLong(Manifest::bytes).toArray();
+    long total = Arrays.stream(bytes).sum();
+    boolean oneEach = balance && partitions.size() == ranks;
+    List<Optional<ExecutorLocation>> homes;
+    if (!warm.isEmpty() && total <= CHEAP_TO_MOVE) {
+      homes = warm.stream().map(Optional::of).toList();
+    } else if (oneEach) {
+      Map<ExecutorLocation, Integer> taken = new HashMap<>();
+      homes =
+          partitions.stream()
+              .map(
+                  p ->
+                      Optional.of(p.place())
+                          .filter(at -> taken.merge(at, 1, Integer::sum) <= perExecutor))
+              .toList();
+    } else {
+      homes = homes(partitions, ranks, perExecutor, warm);
+    }
+    if (oneEach) {
+      return new Assignment(IntStream.range(0, ranks).toArray(), homes);
+    }
+    double limit = balance ? SLACK * total / ranks : Double.POSITIVE_INFINITY;
+    return new Assignment(owners(partitions, bytes, homes, limit), homes);
+  }
+
+  List<Integer> partitionsOf(int rank) {
+    return IntStream.range(0, owners.length).filter(p -> owners[p] == rank).boxed().toList();
+  }
+
+  /** Spreads the ranks over the executors that hold the most, moving as few warm ones as it can. */
+  private static List<Optional<ExecutorLocation>> homes(
+      List<Manifest> partitions, int ranks, int perExecutor, List<ExecutorLocation> warm) {
+    Map<ExecutorLocation, Long> held = new LinkedHashMap<>();
+    partitions.forEach(p -> held.merge(p.place(), p.bytes(), Long::sum));
+    warm.forEach(place -> held.putIfAbsent(place, 0L));
+    List<ExecutorLocation> holders =
+        held.entrySet().stream()
+            .sorted(Map.Entry.<ExecutorLocation, Long>comparingByValue().reversed())
+            .map(Map.Entry::getKey)
+            .toList();
+    List<ExecutorLocation> free = new ArrayList<>();
+    for (int i = 0; i < Math.min(ranks, (long) holders.size() * perExecutor); i++) {
+      free.add(holders.get(i % holders.size()));
+    }
+    List<Optional<ExecutorLocation>> homes = new ArrayList<>();
+    for (int rank = 0; rank < ranks; rank++) {
+      boolean stays = !warm.isEmpty() && free.remove(warm.get(rank));
+      homes.add(stays ? Optional.of(warm.get(rank)) : Optional.empty());
+    }
+    homes.replaceAll(
+        home -> home.isPresent() || free.isEmpty() ? home : Optional.of(free.remove(0)));
+    return homes;
+  }
+
+  /** Largest first: partitions stay at home while there is room, and the rest fill the gaps. */
+  private static int[] owners(
+      List<Manifest> partitions,
+      long[] bytes,
+      List<Optional<ExecutorLocation>> homes,
+      double limit) {
+    int[] owners = new int[bytes.length];
+    long[] loads = new long[homes.size()];
+    Comparator<Integer> byLoad = Comparator.comparingLong(rank -> loads[rank]);
+    List<Integer> ranks = IntStream.range(0, homes.size()).boxed().toList();
+    Map<Optional<ExecutorLocation>, List<Integer>> residents =
+        ranks.stream().collect(Collectors.groupingBy(homes::get));
+    List<Integer> largestFirst =
+        IntStream.range(0, bytes.length)
+            .boxed()
+            .sorted(Comparator.comparingLong(p -> -bytes[p]))
+            .toList();
+    List<Integer> homeless = new ArrayList<>();
+    for (int partition : largestFirst) {
+      Optional<Integer> local =
+          residents.getOrDefault(Optional.of(partitions.get(partition).place()), List.of()).stream()
+              .min(byLoad)
+              .filter(rank -> loads[rank] == 0 || loads[rank] + bytes[partition] <= limit);
+      if (local.isPresent()) {
+        owners[partition] = local.get();
+        loads[local.get()] += bytes[partition];
+      } else {
+        homeless.add(partition);
+      }
+    }
+    for (int partition : homeless) {
+      owners[partition] = Collections.min(ranks, byLoad);
+      loads[owners[partition]] += bytes[partition];
+    }
+    return owners;
+  }
+}

@@ -1,0 +1,248 @@
+package io.sparknccl.internal.stage.driver;
+
+import io.sparknccl.CollectiveException;
+import io.sparknccl.internal.rendezvous.Messages;
+import io.sparknccl.internal.settings.Settings;
+import io.sparknccl.internal.shims.ScalaBridge;
+import io.sparknccl.internal.stage.storage.ExecutorLocation;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.OptionalInt;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.apache.spark.SparkConf;
+import org.apache.spark.SparkContext;
+import org.apache.spark.resource.ResourceProfile;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** What the driver can tell about the executors, and waits for them. */
+public final class Cluster {
+  private static final Logger LOG = LoggerFactory.getLogger(Cluster.class);
+  private static final Pattern LOCAL_CLUSTER = Pattern.compile("local-cluster\\[\\s*(\\d+)\\s*,.*");
+  private static final List<String> ENCRYPTION =
+      List.of(
+          "spark.network.crypto.enabled",
+          "spark.authenticate.enableSaslEncryption",
+          "spark.ssl.rpc.enabled");
+  private static final long POLL_NANOS = 50_000_000;
+
+  /** How long a default rank count waits for more executors, where their number is known. */
+  private static final Duration FOR_THE_REST = Duration.ofSeconds(30);
+
+  /** The same where it is not, counted from the latest to register. */
+  private static final Duration FOR_ANOTHER = Duration.ofSeconds(3);
+
+  private final SparkContext context;
+  private final SparkConf conf;
+
+  public Cluster(SparkContext context) {
+    this.context = context;
+    this.conf = context.getConf();
+  }
+
+  /** Why ranks cannot run here, and the setting that would let them. */
+  public record Obstacle(String problem, String setting) {}
+
+  public List<Obstacle> obstacles(Settings settings) {
+    List<Obstacle> all = new ArrayList<>();
+    if (!isLocal() && conf.getBoolean("spark.dynamicAllocation.enabled", false)) {
+      all.add(
+          new Obstacle(
+              "Cannot run ranks with dynamic allocation, which Spark's barrier mode does not support.",
+              "spark.dynamicAllocation.enabled=false"));
+    }
+    ENCRYPTION.stream()
+        .filter(key -> conf.getBoolean(key, false) && !settings.network().allowUnencrypted())
+        .findFirst()
+        .ifPresent(
+            key ->
+                all.add(
+                    new Obstacle(
+                        "Cannot honour "
+                            + key
+                            + ": collectives cross the network unencrypted, and you must accept that first.",
+                        Settings.ALLOW_UNENCRYPTED + "=true")));
+    return all;
+  }
+
+  /** Throws the first obstacle. */
+  Cluster checked(Settings settings) {
+    List<Obstacle> all = obstacles(settings);
+    if (!all.isEmpty()) {
+      throw new CollectiveException(all.get(0).problem() + " Set " + all.get(0).setting() + ".");
+    }
+    return this;
+  }
+
+  public boolean isLocal() {
+    return context.isLocal();
+  }
+
+  public boolean schedulesGpus() {
+    return !isLocal() && conf.getDouble("spark.executor.resource.gpu.amount", 0) > 0;
+  }
+
+  /** The address that the rendezvous binds to. In local mode no other machine needs to reach it. */
+  InetSocketAddress bindAddress(int port) {
+    return isLocal()
+        ? new InetSocketAddress(InetAddress.getLoopbackAddress(), port)
+        : new InetSocketAddress(conf.get("spark.driver.bindAddress", driverHost()), port);
+  }
+
+  /** The name by which tasks reach that address. */
+  String reachableHost() {
+    return isLocal() ? InetAddress.getLoopbackAddress().getHostAddress() : driverHost();
+  }
+
+  /** The longest that Spark holds a task back for the executor that it prefers. */
+  Duration localityWait() {
+    return Duration.ofMillis(3 * conf.getTimeAsMs("spark.locality.wait", "3s"));
+  }
+
+  long maxResultBytes() {
+    long limit = conf.getSizeAsBytes("spark.driver.maxResultSize", "1g");
+    return limit == 0 ? Long.MAX_VALUE : limit;
+  }
+
+  int executors() {
+    return executorIds().size();
+  }
+
+  public List<String> executorIds() {
+    return isLocal()
+        ? List.of("driver")
+        : ScalaBridge.callForSeq(context, "getExecutorIds", String.class);
+  }
+
+  /** Returns the number of executors, once they seem to have registered. */
+  public int awaitExecutors(Duration timeout) {
+    OptionalInt expected = expectedExecutors();
+    Duration patience = expected.isPresent() ? FOR_THE_REST : FOR_ANOTHER;
+    long start = System.nanoTime();
+    int count = executors();
+    long changed =
+        start - TimeUnit.MILLISECONDS.toNanos(System.currentTimeMillis() - context.startTime());
+    // In an application that has run for a while, the executors are all there.
+    changed = Math.min(start, changed + FOR_THE_REST.toNanos());
+    while (count < expected.orElse(Integer.MAX_VALUE)
+        && (count == 0 || System.nanoTime() - changed < patience.toNanos())
+        && System.nanoTime() - start < timeout.toNanos()) {
+      pause();
+      int now = executors();
+      changed = now == count ? changed : System.nanoTime();
+      count = now;
+    }
+    if (count == 0) {
+      throw new CollectiveException(
+          "Cannot start: no executor registered within " + Messages.time(timeout) + ".");
+    }
+    return count;
+  }
+
+  /**
+   * Waits until the cluster is large enough, and returns how many ranks an executor can take. Spark
+   * itself would say that it is not only after ten minutes.
+   *
+   * @param profile of the rank tasks; null for the default
+   */
+  int awaitSlots(int ranks, @Nullable ResourceProfile profile, boolean gpu, Duration timeout) {
+
+    long start = System.nanoTime();
+    boolean announced = false;
+    while (true) {
+      int executors = executors();
+      int slots = slots(profile, gpu);
+      if (slots >= ranks) {
+        return Math.max(1, slots / Math.max(1, executors));
+      }
+      String has = Messages.count(slots, gpu ? "GPU slot" : "slot");
+      // These masters will never grow.
+      boolean complete =
+          isLocal()
+              || (LOCAL_CLUSTER.matcher(context.master()).matches()
+                  && executors == expectedExecutors().orElse(0));
+      if (complete || System.nanoTime() - start > timeout.toNanos()) {
+        throw new CollectiveException(
+            "Cannot start %s: %s has %s. %s"
+                .formatted(
+                    Messages.count(ranks, "rank"),
+                    isLocal() ? context.master() : "the cluster",
+                    has,
+                    remedy(ranks, slots, gpu)));
+      }
+      if (!announced && System.nanoTime() - start > FOR_ANOTHER.toNanos()) {
+        LOG.warn(
+            "Waiting up to {} for executors: {} ranks, but the cluster has {}",
+            Messages.time(timeout),
+            ranks,
+            has);
+        announced = true;
+      }
+      pause();
+    }
+  }
+
+  /** Returns where the executors are. One that has just registered takes a moment to say. */
+  public List<ExecutorLocation> awaitPlaces(Duration timeout) {
+    long start = System.nanoTime();
+    while (true) {
+      List<String> ids = executorIds();
+      List<ExecutorLocation> places = new ArrayList<>();
+      ScalaBridge.toJava(context.env().blockManager().master().getMemoryStatus().keysIterator())
+          .forEachRemaining(id -> places.add(new ExecutorLocation(id.executorId(), id.host())));
+      places.removeIf(place -> !ids.contains(place.executor()));
+      if (places.size() == ids.size() || System.nanoTime() - start > timeout.toNanos()) {
+        return places;
+      }
+      pause();
+    }
+  }
+
+  /** How many ranks can run at once, busy slots included. */
+  public int slots(@Nullable ResourceProfile profile, boolean gpu) {
+    ResourceProfile actual =
+        profile == null ? context.resourceProfileManager().defaultResourceProfile() : profile;
+    return Math.min(context.maxNumConcurrentTasks(actual), gpu ? executors() : Integer.MAX_VALUE);
+  }
+
+  private String remedy(int ranks, int slots, boolean gpu) {
+    if (!isLocal()) {
+      return slots == 0 ? "Add executors." : "Use ranks(" + slots + ") or add executors.";
+    }
+    return "Use ranks("
+        + slots
+        + ") or "
+        + (gpu ? "a cluster: cuDF serves one GPU in each process." : "local[" + ranks + "].");
+  }
+
+  private OptionalInt expectedExecutors() {
+    Matcher localCluster = LOCAL_CLUSTER.matcher(context.master());
+    if (isLocal() || localCluster.matches()) {
+      return OptionalInt.of(isLocal() ? 1 : Integer.parseInt(localCluster.group(1)));
+    }
+    int count =
+        context.master().startsWith("spark://")
+            ? conf.getInt("spark.cores.max", 0)
+                / conf.getInt("spark.executor.cores", Integer.MAX_VALUE)
+            : conf.getInt("spark.executor.instances", 0);
+    return count > 0 ? OptionalInt.of(count) : OptionalInt.empty();
+  }
+
+  private String driverHost() {
+    return conf.get("spark.driver.host");
+  }
+
+  private void pause() {
+    LockSupport.parkNanos(POLL_NANOS);
+    if (Thread.currentThread().isInterrupted() || context.isStopped()) {
+      throw new CollectiveException("Cannot start: the wait for executors was interrupted.");
+    }
+  }
+}

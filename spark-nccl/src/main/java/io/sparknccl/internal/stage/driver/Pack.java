@@ -1,0 +1,112 @@
+package io.sparknccl.internal.stage.driver;
+
+import static java.util.Objects.requireNonNull;
+
+import io.sparknccl.CollectiveException;
+import io.sparknccl.internal.rendezvous.Messages;
+import io.sparknccl.internal.rows.InvalidRowException;
+import io.sparknccl.internal.shims.ScalaBridge;
+import io.sparknccl.internal.stage.executor.Program;
+import io.sparknccl.internal.stage.source.PackedInput;
+import io.sparknccl.internal.stage.storage.Jobs;
+import io.sparknccl.internal.stage.storage.Manifest;
+import io.sparknccl.internal.stage.storage.Stored;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ExecutionException;
+import java.util.function.Supplier;
+import org.apache.spark.Dependency;
+import org.apache.spark.ShuffleDependency;
+import org.apache.spark.api.java.JavaFutureAction;
+import org.apache.spark.rdd.RDD;
+
+/** The ordinary stage that packs a call's input on every core. Closing it frees the pieces. */
+final class Pack<T> implements AutoCloseable {
+  private final Program<T> program;
+  private final Cluster cluster;
+  private final List<String> executors;
+  private final RDD<T> pieces;
+  private final TaskProfiles profiles;
+
+  Pack(Supplier<RDD<T>> input, Program<T> program, TaskProfiles profiles, Cluster cluster) {
+    this.cluster = cluster;
+    // Before the input is planned, since adaptive execution runs its shuffles then.
+    this.executors = cluster.executorIds();
+    this.program = program;
+    this.profiles = profiles;
+    this.pieces = input.get();
+    pieces.setName("spark-nccl " + program.name() + " input");
+  }
+
+  PackedInput<T> run() throws AttemptFailure {
+    long start = System.nanoTime();
+    String description = Jobs.describe(pieces.sparkContext(), program.name() + ": pack");
+    JavaFutureAction<List<byte[]>> job =
+        Jobs.store(
+            pieces,
+            labeller(program),
+            profiles.forPack(pieces),
+            Map.of(Jobs.DESCRIPTION, description));
+    try {
+      List<Manifest> manifests = job.get().stream().map(Manifest::decode).toList();
+      checkUndisturbed(manifests);
+      return new PackedInput<>(
+          program,
+          new Stored<>(pieces.id(), program.pieceType()),
+          manifests,
+          System.nanoTime() - start);
+    } catch (InterruptedException e) {
+      job.cancel(true);
+      throw Jobs.interrupted(e);
+    } catch (ExecutionException e) {
+      Throwable cause = requireNonNull(e.getCause());
+      if (cause.getCause() instanceof InvalidRowException invalid) {
+        throw new IllegalArgumentException(invalid.getMessage(), cause);
+      }
+      CollectiveException report =
+          new CollectiveException("Cannot read the input: " + cause.getMessage(), cause);
+      throw new AttemptFailure(report, !lostExecutors().isEmpty() && !Jobs.isCancellation(cause));
+    }
+  }
+
+  @Override
+  public void close() {
+    Jobs.free(pieces);
+  }
+
+  /**
+   * Spark makes a lost part of a shuffle again. If the shuffle is not deterministic, partitions
+   * that were read before and after that can share rows, or both miss some.
+   */
+  private void checkUndisturbed(List<Manifest> manifests) throws AttemptFailure {
+    List<String> lost = lostExecutors();
+    boolean repeated = manifests.stream().anyMatch(manifest -> manifest.stageAttempt() > 0);
+    if ((repeated || !lost.isEmpty()) && hasShuffle(pieces, new HashSet<>())) {
+      String what = lost.isEmpty() ? "part of a shuffle" : "executor " + Messages.list(lost);
+      throw new AttemptFailure(
+          new CollectiveException("Cannot read the input: " + what + " was lost meanwhile."), true);
+    }
+  }
+
+  private List<String> lostExecutors() {
+    List<String> alive = pieces.sparkContext().isStopped() ? executors : cluster.executorIds();
+    return executors.stream().filter(id -> !alive.contains(id)).toList();
+  }
+
+  private static boolean hasShuffle(RDD<?> rdd, Set<Integer> seen) {
+    return seen.add(rdd.id())
+        && ScalaBridge.callForSeq(rdd, "dependencies", Dependency.class).stream()
+            .anyMatch(d -> d instanceof ShuffleDependency || hasShuffle(d.rdd(), seen));
+  }
+
+  private static <T> ScalaBridge.PartitionFunction<T, byte[]> labeller(Program<T> program) {
+    return pieces -> {
+      List<long[]> labels = new ArrayList<>();
+      pieces.forEachRemaining(piece -> labels.add(program.label(piece, labels.size())));
+      return List.of(Manifest.here(labels).encode()).iterator();
+    };
+  }
+}

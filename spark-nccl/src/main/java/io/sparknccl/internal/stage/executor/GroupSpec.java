@@ -1,0 +1,25 @@
+package io.sparknccl.internal.stage.executor;
+
+import io.sparknccl.internal.rendezvous.Secret;
+import io.sparknccl.internal.settings.Settings;
+import java.io.Serializable;
+import java.util.UUID;
+
+/**
+ * What a rank task needs to join a group. It travels in the task's closure, because listeners and
+ * event logs can see local properties and this holds the secret.
+ *
+ * @param version of the driver's copy of this library
+ * @param localCores the cores of a local master, or 0 on a cluster
+ */
+public record GroupSpec(
+    UUID group,
+    String version,
+    String host,
+    int port,
+    Secret secret,
+    int ranks,
+    boolean nccl,
+    int localCores,
+    Settings settings)
+    implements Serializable {}

@@ -1,0 +1,44 @@
+package io.sparknccl.internal.stage.executor;
+
+import java.io.Serializable;
+import java.util.Iterator;
+import java.util.List;
+
+/**
+ * One kind of call: what the ranks do with the packed partitions.
+ *
+ * @param <T> the pieces that a packed partition consists of
+ */
+public interface Program<T> extends Serializable {
+  /** What each rank runs. It may make its result's blocks as they are asked for. */
+  interface RankBody<T> extends Serializable {
+    Iterator<byte[]> run(RankInput<T> input) throws Exception;
+  }
+
+  /** How the Spark UI names the call. */
+  String name();
+
+  /**
+   * Whether ranks should get equal shares of the input. Otherwise input stays on its executor
+   * wherever a rank runs there.
+   */
+  boolean needsBalance();
+
+  /** Whether ranks work long enough on the CPU to be worth all of their executor's cores. */
+  default boolean wantsCores() {
+    return false;
+  }
+
+  Class<T> pieceType();
+
+  /** Returns what the driver must know of a piece. The first number is its size in bytes. */
+  long[] label(T piece, int index);
+
+  /**
+   * Decides, on the driver, what the ranks will run.
+   *
+   * @param labels of each partition's pieces
+   * @param owners each partition's rank
+   */
+  RankBody<T> plan(List<List<long[]>> labels, int[] owners, int ranks);
+}

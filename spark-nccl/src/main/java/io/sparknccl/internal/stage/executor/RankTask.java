@@ -1,0 +1,158 @@
+package io.sparknccl.internal.stage.executor;
+
+import io.sparknccl.CollectiveException;
+import io.sparknccl.Communicator;
+import io.sparknccl.Phase;
+import io.sparknccl.internal.comm.Backend;
+import io.sparknccl.internal.comm.RankSession;
+import io.sparknccl.internal.comm.Versions;
+import io.sparknccl.internal.nccl.GpuStack;
+import io.sparknccl.internal.nccl.NcclBackend;
+import io.sparknccl.internal.rendezvous.Failure;
+import io.sparknccl.internal.rendezvous.FailureException;
+import io.sparknccl.internal.rendezvous.Member;
+import io.sparknccl.internal.settings.Settings;
+import io.sparknccl.internal.shims.ScalaBridge;
+import io.sparknccl.internal.stage.source.PackedInput;
+import io.sparknccl.internal.stage.storage.ExecutorLocation;
+import io.sparknccl.internal.tcp.TcpBackend;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.NetworkInterface;
+import java.time.Duration;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.locks.LockSupport;
+import org.apache.spark.BarrierTaskContext;
+import org.apache.spark.TaskContext;
+import org.apache.spark.resource.ResourceInformation;
+
+/** One task of the barrier stage: it joins, runs the rank's body, and waits for the commit. */
+public record RankTask<T>(
+    GroupSpec spec,
+    long round,
+    PackedInput<T> input,
+    List<List<Integer>> partitionsByRank,
+    Program.RankBody<T> body,
+    MetricsCollector collector)
+    implements ScalaBridge.PartitionFunction<Object, byte[]> {
+  private static final Duration KILL_PATIENCE = Duration.ofSeconds(3);
+
+  @Override
+  public Iterator<byte[]> apply(Iterator<Object> nothing) throws Exception {
+    long start = System.nanoTime();
+    BarrierTaskContext task = BarrierTaskContext.get();
+    if (task.getTaskInfos().length != spec.ranks()) {
+      throw new CollectiveException("Cannot start: Spark launched only some of the ranks.");
+    }
+    int rank = task.partitionId();
+    ExecutorLocation place = ExecutorLocation.here();
+    Member member = new Member(rank, place.executor(), place.host());
+    RankSession.RankAttempt attempt =
+        RankSessions.occupy(spec, rank)
+            .arrive(
+                round,
+                member,
+                spec.settings().timeout(),
+                spec.settings().strict(),
+                task::isInterrupted);
+    // A listener also hears of what fails while Spark is pulling the result.
+    task.addTaskFailureListener(
+        (context, error) -> {
+          attempt.fail(error).ifPresent(first -> yieldToCulprit(first, rank, task));
+        });
+    Communicator communicator = join(attempt, task, place);
+    attempt.meter().add(Phase.JOIN, start, 0);
+    Iterator<T> pieces = input.read(partitionsByRank.get(rank));
+    return thenFinish(
+        body.run(
+            new RankInput<>(communicator, pieces, threads(task), attempt.meter(), attempt::note)),
+        () -> {
+          long busy = System.nanoTime() - start;
+          attempt.finish();
+          collector.report(rank, busy, attempt.meter());
+        });
+  }
+
+  private Communicator join(
+      RankSession.RankAttempt attempt, BarrierTaskContext task, ExecutorLocation place)
+      throws IOException {
+    if (Versions.differ(spec.version(), Versions.LIBRARY)) {
+      throw new FailureException(
+          Failure.Kind.REFUSED,
+          "Cannot start: the driver has spark-nccl %s, but executor %s has %s. Remove the other copy from its class path."
+              .formatted(spec.version(), place.executor(), Versions.LIBRARY));
+    }
+    int size = spec.ranks();
+    if (!spec.nccl()) {
+      String host = isLocal() ? InetAddress.getLoopbackAddress().getHostAddress() : place.host();
+      Settings.Network network = spec.settings().network();
+      Backend tcp =
+          new TcpBackend(
+              new InetSocketAddress(bindAddress(host), network.rankPort()),
+              network.portRetries(),
+              host,
+              spec.settings().tcp());
+      return attempt.join(size, tcp, Map.of(), null, () -> {});
+    }
+    ResourceInformation gpus = task.resourcesJMap().get("gpu");
+    NcclBackend nccl =
+        GpuStack.withCudf(gpus == null ? List.of() : List.of(gpus.addresses()), isLocal());
+    Backend.Connector withDriversId =
+        UniqueIds.read(task).map(id -> nccl.connector(task.partitionId(), size, id)).orElse(null);
+    return attempt.join(size, nccl, Map.of(), withDriversId, () -> {});
+  }
+
+  private boolean isLocal() {
+    return spec.localCores() > 0;
+  }
+
+  private int threads(TaskContext task) {
+    int asked = spec.settings().threads();
+    return asked > 0 ? asked : Math.max(task.cpus(), spec.localCores() / spec.ranks());
+  }
+
+  /** Spark's address for this executor, or every address where that one is a forwarded one. */
+  private static InetAddress bindAddress(String host) throws IOException {
+    InetAddress address = InetAddress.getByName(host);
+    boolean own = address.isLoopbackAddress() || NetworkInterface.getByInetAddress(address) != null;
+    return own ? address : new InetSocketAddress(0).getAddress();
+  }
+
+  /** The result ends, and so can be stored, only once all ranks have finished and agree. */
+  private static Iterator<byte[]> thenFinish(Iterator<byte[]> blocks, Runnable finish) {
+    return new Iterator<>() {
+      private boolean finished;
+
+      @Override
+      public boolean hasNext() {
+        if (!finished && !blocks.hasNext()) {
+          finish.run();
+          finished = true;
+        }
+        return !finished;
+      }
+
+      @Override
+      public byte[] next() {
+        return blocks.next();
+      }
+    };
+  }
+
+  /**
+   * Spark keeps the exception of the first task that fails and kills the rest. So a rank that
+   * failed because another threw waits to be killed, and the driver gets the one that matters.
+   */
+  private static void yieldToCulprit(Failure first, int rank, TaskContext task) {
+    long start = System.nanoTime();
+    while (first.kind() == Failure.Kind.RANK
+        && first.rank() != rank
+        && !task.isInterrupted()
+        && System.nanoTime() - start < KILL_PATIENCE.toNanos()) {
+      LockSupport.parkNanos(5_000_000);
+    }
+  }
+}

@@ -1,0 +1,71 @@
+package io.sparknccl.internal.stage.sink;
+
+import io.sparknccl.CallMetrics;
+import io.sparknccl.internal.shims.ScalaBridge;
+import io.sparknccl.internal.stage.storage.ExecutorLocation;
+import io.sparknccl.internal.stage.storage.Manifest;
+import java.util.ArrayList;
+import java.util.Iterator;
+import java.util.List;
+import java.util.function.Function;
+import org.apache.spark.TaskContext;
+import org.apache.spark.rdd.RDD;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a barrier stage has left behind.
+ *
+ * @param stored each rank's blocks
+ * @param checkpoint a copy of them, where Spark has a checkpoint directory
+ * @param places where each rank ran
+ * @param onDriver rank 0's blocks if they were small enough to send, and otherwise none
+ */
+public record Outcome(
+    RDD<byte[]> stored,
+    @Nullable Checkpoint checkpoint,
+    List<ExecutorLocation> places,
+    List<byte[]> onDriver,
+    CallMetrics metrics) {
+  /**
+   * Makes a rank's task result: a manifest of the blocks that it sends, and then those blocks.
+   *
+   * @param driverBytes above 0 if rank 0 has the whole result, which it sends if that is smaller
+   */
+  public static ScalaBridge.PartitionFunction<byte[], byte[]> report(
+      long driverBytes, @Nullable Checkpoint checkpoint) {
+    return blocks -> {
+      List<byte[]> sent = new ArrayList<>();
+      int rank = TaskContext.getPartitionId();
+      long room = driverBytes;
+      while (rank == 0 && room > 0 && blocks.hasNext()) {
+        sent.add(blocks.next());
+        room -= sent.get(sent.size() - 1).length;
+      }
+      if (room <= 0) {
+        if (checkpoint != null) {
+          checkpoint.write(rank, List.of(sent.iterator(), blocks));
+        }
+        sent.clear();
+      }
+      List<long[]> labels = sent.stream().map(block -> new long[] {block.length}).toList();
+      sent.add(0, Manifest.here(labels).encode());
+      return sent.iterator();
+    };
+  }
+
+  /** Reads all ranks' task results. */
+  public static Outcome read(
+      RDD<byte[]> stored,
+      @Nullable Checkpoint checkpoint,
+      List<byte[]> results,
+      Function<List<ExecutorLocation>, CallMetrics> metrics) {
+    List<ExecutorLocation> places = new ArrayList<>();
+    List<byte[]> onDriver = new ArrayList<>();
+    for (Iterator<byte[]> next = results.iterator(); next.hasNext(); ) {
+      Manifest manifest = Manifest.decode(next.next());
+      places.add(manifest.place());
+      manifest.labels().forEach(label -> onDriver.add(next.next()));
+    }
+    return new Outcome(stored, checkpoint, places, onDriver, metrics.apply(places));
+  }
+}

@@ -1,0 +1,66 @@
+package io.sparknccl.internal.stage.source;
+
+import io.sparknccl.internal.rendezvous.Failure;
+import io.sparknccl.internal.rendezvous.FailureException;
+import io.sparknccl.internal.stage.executor.Program;
+import io.sparknccl.internal.stage.storage.Manifest;
+import io.sparknccl.internal.stage.storage.Stored;
+import java.io.Serializable;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.Iterator;
+import java.util.List;
+
+/**
+ * The packed partitions, as the ranks find them.
+ *
+ * @param nanos how long packing took
+ */
+public record PackedInput<T>(
+    Program<T> program, Stored<T> stored, List<Manifest> manifests, long nanos)
+    implements Serializable {
+
+  public long bytes(List<Integer> partitions) {
+    return partitions.stream().mapToLong(p -> manifests.get(p).bytes()).sum();
+  }
+
+  /**
+   * Returns the pieces of some partitions. Each is checked against its label: a pack task that ran
+   * twice on an input that is not deterministic may have stored other rows than it reported.
+   */
+  public Iterator<T> read(List<Integer> partitions) {
+    Iterator<Integer> remaining =
+        partitions.stream().filter(p -> !manifests.get(p).labels().isEmpty()).iterator();
+    return new Iterator<>() {
+      private Iterator<T> pieces = Collections.emptyIterator();
+      private List<long[]> labels = List.of();
+      private int partition;
+      private int index;
+
+      @Override
+      public boolean hasNext() {
+        return index < labels.size() || remaining.hasNext();
+      }
+
+      @Override
+      public T next() {
+        if (index == labels.size()) {
+          partition = remaining.next();
+          labels = manifests.get(partition).labels();
+          pieces = stored.read(partition).orElse(Collections.emptyIterator());
+          index = 0;
+        }
+        T piece = pieces.hasNext() ? pieces.next() : null;
+        if (piece == null
+            || !Arrays.equals(program.label(piece, index), labels.get(index))
+            || (++index == labels.size() && pieces.hasNext())) {
+          throw new FailureException(
+              Failure.Kind.LOST,
+              "partition %d of the input, packed on executor %s, is gone"
+                  .formatted(partition, manifests.get(partition).place().executor()));
+        }
+        return piece;
+      }
+    };
+  }
+}

@@ -1,0 +1,5 @@
+/** cuDF tables: upload, download and exchange. A TCP job never loads this package. */
+@NullMarked
+package io.sparknccl.internal.table;
+
+import org.jspecify.annotations.NullMarked;

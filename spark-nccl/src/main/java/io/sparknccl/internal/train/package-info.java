@@ -1,5 +1,0 @@
-/** The learning algorithms, written once for both back ends. */
-@NullMarked
-package io.sparknccl.internal.train;
-
-import org.jspecify.annotations.NullMarked;
