@@ -18,11 +18,21 @@ class ArchitectureTest {
       List.of(
           List.of(".ml", ".internal.python"),
           List.of(".spark", ".cudf", ".nccl", ".standalone"),
-          List.of(".internal.fit"),
-          List.of(".internal.train"),
-          List.of(".internal.stage"),
-          List.of(".internal.reduce", ".internal.nccl", ".internal.tcp", ".internal.cpu"),
-          List.of(".internal.rows", ".internal.comm", ".internal.samples"),
+          List.of(".internal.doctor"),
+          List.of(".internal.ml"),
+          List.of(".internal.ml.algorithms", ".internal.ml.cpu", ".internal.ml.gpu"),
+          List.of(".internal.ml.data", ".internal.ml.optim"),
+          List.of(".internal.calls"),
+          List.of(".internal.stage.driver"),
+          List.of(".internal.stage.executor"),
+          List.of(".internal.stage.source", ".internal.stage.sink"),
+          List.of(".internal.stage.storage"),
+          List.of(".internal.aggregate"),
+          List.of(".internal.table"),
+          List.of(".internal.nccl", ".internal.tcp"),
+          List.of(".internal.cuda"),
+          List.of(".internal.comm", ".internal.rows", ".internal.settings"),
+          List.of(".internal.shims"),
           List.of("", ".internal.rendezvous"));
 
   private static final JavaClasses CLASSES =
@@ -45,10 +55,15 @@ class ArchitectureTest {
   }
 
   @Test
-  void onlyTwoPackagesUseCudfOrJavaCpp() {
+  void onlyTheGpuPackagesUseCudfOrJavaCpp() {
     noClasses()
         .that()
-        .resideOutsideOfPackages("io.sparknccl.cudf", "io.sparknccl.internal.nccl")
+        .resideOutsideOfPackages(
+            "io.sparknccl.cudf",
+            "..internal.cuda",
+            "..internal.nccl",
+            "..internal.table",
+            "..internal..gpu")
         .should()
         .dependOnClassesThat()
         .resideInAnyPackage("ai.rapids..", "org.bytedeco..")
@@ -59,7 +74,12 @@ class ArchitectureTest {
   void theCommunicatorAndItsBackEndsKnowNothingOfSpark() {
     noClasses()
         .that()
-        .resideInAnyPackage("..internal.comm", "..internal.tcp", "..internal.nccl", "..standalone")
+        .resideInAnyPackage(
+            "..internal.comm",
+            "..internal.tcp",
+            "..internal.nccl",
+            "..internal.cuda",
+            "..standalone")
         .should()
         .dependOnClassesThat()
         .resideInAnyPackage("org.apache.spark..", "scala..")

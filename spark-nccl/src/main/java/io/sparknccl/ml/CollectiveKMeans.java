@@ -4,6 +4,7 @@ import io.sparknccl.CallMetrics;
 import io.sparknccl.internal.ml.Estimators;
 import io.sparknccl.internal.ml.Fit;
 import io.sparknccl.internal.ml.Summaries;
+import io.sparknccl.internal.ml.algorithms.Clustering;
 import io.sparknccl.internal.ml.algorithms.KMeansTrainer;
 import io.sparknccl.internal.ml.data.TrainingColumns;
 import java.util.Optional;
@@ -103,7 +104,7 @@ public final class CollectiveKMeans extends KMeans {
             getSeed(),
             getMaxIter(),
             getTol());
-    Fit<KMeansTrainer> fit =
+    Fit<Clustering, KMeansTrainer> fit =
         Fit.run(
             "k-means",
             data,
@@ -111,11 +112,10 @@ public final class CollectiveKMeans extends KMeans {
             Estimators.overrides(getNumRanks(), getBackend()),
             (features, classes) -> trainer);
     lastMetrics = fit.metrics();
-    double cost = fit.parts().get(0)[0];
-    int iterations = (int) fit.parts().get(0)[1];
+    double cost = fit.result().cost();
+    int iterations = fit.result().iterations();
     org.apache.spark.mllib.linalg.Vector[] centres =
-        fit.parts().stream()
-            .skip(1)
+        fit.result().centres().stream()
             .map(org.apache.spark.mllib.linalg.DenseVector::new)
             .toArray(org.apache.spark.mllib.linalg.Vector[]::new);
     KMeansModel model =

@@ -4,6 +4,7 @@ import io.sparknccl.CallMetrics;
 import io.sparknccl.internal.ml.Estimators;
 import io.sparknccl.internal.ml.Fit;
 import io.sparknccl.internal.ml.Summaries;
+import io.sparknccl.internal.ml.algorithms.LinearSolution;
 import io.sparknccl.internal.ml.algorithms.LinearTrainer;
 import io.sparknccl.internal.ml.algorithms.Penalty;
 import io.sparknccl.internal.ml.data.TrainingColumns;
@@ -104,7 +105,7 @@ public final class CollectiveLinearRegression extends LinearRegression {
   @Override
   public LinearRegressionModel fit(Dataset<?> data) {
     transformSchema(data.schema());
-    Fit<LinearTrainer> fit =
+    Fit<LinearSolution, LinearTrainer> fit =
         Fit.run(
             "linear regression",
             data,
@@ -113,19 +114,23 @@ public final class CollectiveLinearRegression extends LinearRegression {
             Estimators.overrides(getNumRanks(), getBackend()),
             (features, classes) -> trainer(features));
     lastMetrics = fit.metrics();
-    if (fit.parts().isEmpty()) {
+    if (!fit.result().exists()) {
       throw new IllegalArgumentException(
           "Cannot regularise: column `"
               + getLabelCol()
               + "` is constant. Set fitIntercept to true, or regParam to 0.");
     }
-    double[] all = fit.parts().get(0);
+    double[] all = fit.result().coefficients();
     double[] slopes = Arrays.copyOf(all, fit.features());
     LinearRegressionModel model =
         new LinearRegressionModel(uid(), Vectors.dense(slopes).compressed(), all[slopes.length]);
     copyValues(model, ParamMap.empty()).setParent(this);
     Summaries.attach(
-        model, data, fit.parts().get(1), fit.parts().get(2), getFitIntercept() ? all : slopes);
+        model,
+        data,
+        fit.result().history(),
+        fit.result().variances(),
+        getFitIntercept() ? all : slopes);
     return model;
   }
 

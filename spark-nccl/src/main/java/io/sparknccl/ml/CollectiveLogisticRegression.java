@@ -4,6 +4,7 @@ import io.sparknccl.CallMetrics;
 import io.sparknccl.internal.ml.Estimators;
 import io.sparknccl.internal.ml.Fit;
 import io.sparknccl.internal.ml.Summaries;
+import io.sparknccl.internal.ml.algorithms.LinearSolution;
 import io.sparknccl.internal.ml.algorithms.LogisticTrainer;
 import io.sparknccl.internal.ml.algorithms.Penalty;
 import io.sparknccl.internal.ml.data.TrainingColumns;
@@ -115,7 +116,7 @@ public final class CollectiveLogisticRegression extends LogisticRegression {
   public LogisticRegressionModel fit(Dataset<?> data) {
     transformSchema(data.schema());
     int declared = declaredClasses(data.select(getLabelCol()).schema().fields()[0]);
-    Fit<LogisticTrainer> fit =
+    Fit<LinearSolution, LogisticTrainer> fit =
         Fit.run(
             "logistic regression",
             data,
@@ -125,7 +126,7 @@ public final class CollectiveLogisticRegression extends LogisticRegression {
             (features, classes) -> trainer(classes, declared));
     lastMetrics = fit.metrics();
     int outputs = fit.trainer().outputs();
-    double[] all = fit.parts().get(0);
+    double[] all = fit.result().coefficients();
     int intercepts = outputs * fit.features();
     LogisticRegressionModel model =
         new LogisticRegressionModel(
@@ -137,7 +138,7 @@ public final class CollectiveLogisticRegression extends LogisticRegression {
             fit.trainer().classes(),
             fit.trainer().multinomial());
     copyValues(model, ParamMap.empty()).setParent(this);
-    Summaries.attach(model, data, fit.parts().get(1));
+    Summaries.attach(model, data, fit.result().history());
     return model;
   }
 

@@ -130,17 +130,17 @@ public final class Minimizer implements Serializable {
     return Lockstep.run(
         comm,
         length,
-        (question, answer) -> {
-          question.copyTo(point);
+        (coefficients, local) -> {
+          coefficients.copyTo(point);
           Arrays.fill(gradient, 0);
-          answer.slice(length, 1).copyFrom(new double[] {loss.evaluate(point, gradient)});
-          answer.slice(0, length).copyFrom(gradient);
+          local.slice(length, 1).copyFrom(new double[] {loss.evaluate(point, gradient)});
+          local.slice(0, length).copyFrom(gradient);
         },
         ranks -> {
           double[] sums = new double[length + 1];
           Optimizer.Objective objective =
               (at, total) -> {
-                ranks.ask(at, sums);
+                ranks.evaluate(at, sums);
                 System.arraycopy(sums, 0, total, 0, length);
                 return sums[length];
               };

@@ -45,7 +45,7 @@ import org.apache.spark.sql.types.StructType;
  *
  * <p>Bad arguments throw {@link IllegalArgumentException}, and a call that fails throws {@link
  * io.sparknccl.CollectiveException}; the group stays usable. It is thread-safe: calls on one
- * SparkContext take turns.
+ * SparkContext run one at a time.
  */
 public final class SparkCollectives implements AutoCloseable {
   private final Group group;

@@ -60,15 +60,15 @@ public final class Reduction implements Serializable {
   }
 
   /**
-   * Settles the size of every buffer from all partitions' headers.
+   * Settles the size of every buffer from the shapes of each partition's columns.
    *
    * @throws IllegalArgumentException if a column's arrays or vectors differ in length
    */
-  public Agreed agree(List<long[]> headers) {
+  public Agreed agree(List<List<Shape>> partitions) {
     List<Shape> shapes = new ArrayList<>();
     for (int i = 0; i < rules.length; i++) {
-      int at = Shape.LONGS * i;
-      Shape shape = headers.stream().map(h -> Shape.read(h, at)).reduce(Shape.NO_ROWS, Shape::plus);
+      int column = i;
+      Shape shape = partitions.stream().map(p -> p.get(column)).reduce(Shape.NO_ROWS, Shape::plus);
       if (shape.otherLength() != shape.length()) {
         throw new IllegalArgumentException(
             "Cannot reduce column `%s` position by position: it has values of length %d and of length %d."

@@ -1,6 +1,8 @@
 package io.sparknccl.internal.aggregate;
 
 import java.io.Serializable;
+import java.util.List;
+import java.util.stream.IntStream;
 
 /**
  * What ranks must know about a column before they can agree on buffers.
@@ -9,13 +11,20 @@ import java.io.Serializable;
  * @param length of the first of them; 1 for a scalar
  * @param otherLength a length that differs from the first, or the same if none does
  */
-record Shape(long rows, int length, int otherLength, boolean hasNullElements)
+public record Shape(long rows, int length, int otherLength, boolean hasNullElements)
     implements Serializable {
   static final Shape NO_ROWS = new Shape(0, 0, 0, false);
   static final int LONGS = 4;
 
   static Shape read(long[] from, int at) {
     return new Shape(from[at], (int) from[at + 1], (int) from[at + 2], from[at + 3] != 0);
+  }
+
+  /** Reads a header of {@link Reduction#partial}. */
+  public static List<Shape> readAll(long[] header) {
+    return IntStream.range(0, header.length / LONGS)
+        .mapToObj(i -> read(header, LONGS * i))
+        .toList();
   }
 
   void write(long[] to, int at) {

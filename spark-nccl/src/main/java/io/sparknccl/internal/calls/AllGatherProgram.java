@@ -42,17 +42,17 @@ public final class AllGatherProgram extends BlockProgram {
   }
 
   @Override
-  public RankBody<byte[]> plan(List<List<long[]>> labels, int[] owners, int ranks) {
+  public RankBody<byte[]> plan(List<List<Summary>> summaries, int[] owners, int ranks) {
     List<List<Entry>> windows = new ArrayList<>();
     long filled = WINDOW_BYTES;
     for (int partition = 0; partition < owners.length; partition++) {
-      for (long[] label : labels.get(partition)) {
-        if (filled + label[0] > WINDOW_BYTES) {
+      for (Summary block : summaries.get(partition)) {
+        if (filled + block.bytes() > WINDOW_BYTES) {
           windows.add(new ArrayList<>());
           filled = 0;
         }
-        windows.get(windows.size() - 1).add(new Entry(owners[partition], (int) label[0]));
-        filled += label[0];
+        windows.get(windows.size() - 1).add(new Entry(owners[partition], (int) block.bytes()));
+        filled += block.bytes();
       }
     }
     return input -> new Gathering(input, windows);

@@ -2,23 +2,28 @@ package io.sparknccl.internal.calls;
 
 import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.aggregate.Reduction;
+import io.sparknccl.internal.aggregate.Shape;
 import io.sparknccl.internal.rows.BlockWriter;
 import io.sparknccl.internal.rows.Layout;
 import io.sparknccl.internal.stage.executor.TableProgram;
+import io.sparknccl.internal.stage.storage.PieceSummary;
 import java.lang.reflect.Array;
-import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
-import java.util.stream.LongStream;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.StructType;
 
 /** Reduces each partition as it is packed, so that only partial results reach the ranks. */
-public final class AllReduceProgram implements TableProgram<Object> {
+public final class AllReduceProgram implements TableProgram<Object, AllReduceProgram.Summary> {
   private static final long serialVersionUID = 1;
 
   private final Reduction reduction;
+
+  /**
+   * @param shapes of each column, for the first piece of a partition
+   */
+  public record Summary(long bytes, List<Shape> shapes) implements PieceSummary {}
 
   public AllReduceProgram(StructType input, ReduceOp op) {
     this.reduction = new Reduction(input, op);
@@ -54,20 +59,17 @@ public final class AllReduceProgram implements TableProgram<Object> {
     return reduction.partial(rows).iterator();
   }
 
-  /** The header's label carries the header itself. */
   @Override
-  public long[] label(Object piece, int index) {
-    LongStream bytes = LongStream.of((long) Long.BYTES * Array.getLength(piece));
-    return (index == 0 ? LongStream.concat(bytes, Arrays.stream((long[]) piece)) : bytes).toArray();
+  public Summary summarize(Object piece, int index) {
+    return new Summary(
+        (long) Long.BYTES * Array.getLength(piece),
+        index == 0 ? Shape.readAll((long[]) piece) : List.of());
   }
 
   @Override
-  public RankBody<Object> plan(List<List<long[]>> labels, int[] owners, int ranks) {
+  public RankBody<Object> plan(List<List<Summary>> summaries, int[] owners, int ranks) {
     Reduction.Agreed agreed =
-        reduction.agree(
-            labels.stream()
-                .map(partition -> Arrays.copyOfRange(partition.get(0), 1, partition.get(0).length))
-                .toList());
+        reduction.agree(summaries.stream().map(pieces -> pieces.get(0).shapes()).toList());
     Layout layout = Layout.of(resultSchema());
     return input -> {
       Optional<InternalRow> row =

@@ -7,6 +7,7 @@ import io.sparknccl.internal.rows.DoubleBlocks;
 import io.sparknccl.internal.shims.ScalaBridge;
 import io.sparknccl.internal.stage.driver.Group;
 import io.sparknccl.internal.stage.executor.Program;
+import io.sparknccl.internal.stage.storage.PieceSummary;
 import java.io.Serializable;
 import java.util.Collections;
 import java.util.List;
@@ -14,7 +15,7 @@ import java.util.function.BiConsumer;
 import org.apache.spark.rdd.RDD;
 
 /** Sums one array from each partition of an RDD, and sends the total to the driver. */
-public final class ArraySumProgram implements Program<double[]> {
+public final class ArraySumProgram implements Program<double[], PieceSummary.Size> {
   private static final long serialVersionUID = 1;
 
   private final int length;
@@ -65,12 +66,12 @@ public final class ArraySumProgram implements Program<double[]> {
   }
 
   @Override
-  public long[] label(double[] piece, int index) {
-    return new long[] {(long) Double.BYTES * piece.length};
+  public PieceSummary.Size summarize(double[] piece, int index) {
+    return new PieceSummary.Size((long) Double.BYTES * piece.length);
   }
 
   @Override
-  public RankBody<double[]> plan(List<List<long[]>> labels, int[] owners, int ranks) {
+  public RankBody<double[]> plan(List<List<PieceSummary.Size>> sizes, int[] owners, int ranks) {
     return rank -> {
       double[] total = new double[length];
       try (RangeSplitter splitter = new RangeSplitter(rank.threads())) {

@@ -56,7 +56,7 @@ public final class MapRanksProgram extends BlockProgram {
   }
 
   @Override
-  public RankBody<byte[]> plan(List<List<long[]>> labels, int[] owners, int ranks) {
+  public RankBody<byte[]> plan(List<List<Summary>> summaries, int[] owners, int ranks) {
     Body function = body;
     return rank -> {
       List<byte[]> blocks = new ArrayList<>();

@@ -149,7 +149,7 @@ final class Launcher {
     try {
       closed = true;
       if (used) {
-        // It waits its turn, since a launch that has failed may still be using the area.
+        // It waits in the queue, since a launch that has failed may still be using the area.
         undo("close", transportThread::runSoon, transport -> {}, staging::release);
       }
     } finally {

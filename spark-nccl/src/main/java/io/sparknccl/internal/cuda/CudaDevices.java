@@ -12,6 +12,7 @@ import java.util.stream.IntStream;
 import org.bytedeco.cuda.cudart.CUuuid;
 import org.bytedeco.cuda.global.cudart;
 import org.bytedeco.javacpp.IntPointer;
+import org.bytedeco.javacpp.SizeTPointer;
 import org.jspecify.annotations.Nullable;
 
 /** The GPUs of this process, and CUDA's errors. */
@@ -70,6 +71,18 @@ public final class CudaDevices {
     return "runtime %d.%d, driver for %d.%d"
         .formatted(
             runtime[0] / 1000, runtime[0] % 1000 / 10, driver[0] / 1000, driver[0] % 1000 / 10);
+  }
+
+  /** A GPU's bytes. Those that a pool holds do not count as free. */
+  public record MemoryInfo(long free, long total) {}
+
+  /** Of the calling thread's GPU. */
+  public static MemoryInfo memory() {
+    try (SizeTPointer free = new SizeTPointer(1);
+        SizeTPointer total = new SizeTPointer(1)) {
+      check("measure GPU memory", cudart.cudaMemGetInfo(free, total));
+      return new MemoryInfo(free.get(), total.get());
+    }
   }
 
   /** The compute capability, such as 90. */

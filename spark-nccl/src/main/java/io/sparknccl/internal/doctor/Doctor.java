@@ -12,6 +12,7 @@ import io.sparknccl.internal.stage.driver.BackendChoice;
 import io.sparknccl.internal.stage.driver.Cluster;
 import io.sparknccl.internal.stage.driver.ContextState;
 import io.sparknccl.internal.stage.driver.Group;
+import io.sparknccl.internal.stage.executor.BackendProvider;
 import io.sparknccl.internal.stage.sink.Results;
 import io.sparknccl.internal.stage.storage.ExecutorLocation;
 import io.sparknccl.internal.stage.storage.Jobs;
@@ -84,8 +85,9 @@ public final class Doctor {
     if (hasErrors()) {
       return;
     }
-    BackendChoice backend = BackendChoice.make(settings, cluster);
-    findings.add(Finding.ok(DRIVER, "back end", backend.name() + ", because " + backend.reason()));
+    BackendChoice choice = BackendChoice.make(settings, cluster);
+    BackendProvider backend = choice.provider();
+    findings.add(Finding.ok(DRIVER, "back end", backend.name() + ", because " + choice.reason()));
     if (!cluster.isLocal() && !context.getConf().contains("spark.executor.cores")) {
       findings.add(
           Finding.warning(
@@ -94,7 +96,7 @@ public final class Doctor {
     int executors = cluster.awaitExecutors(settings.timeout());
     int ranks = settings.ranks() > 0 ? settings.ranks() : executors;
     ResourceProfile profile = ContextState.of(context).profiles().forRanks(backend);
-    int slots = cluster.slots(profile, backend.isNccl());
+    int slots = cluster.slots(profile, backend);
     String count =
         "%s on %s, for %s"
             .formatted(
@@ -105,9 +107,9 @@ public final class Doctor {
         slots >= ranks
             ? Finding.ok(DRIVER, "slots", count)
             : Finding.error(DRIVER, "slots", count, Settings.RANKS + "=" + Math.max(1, slots)));
-    List<Probe> probes = probe(profile, backend.isNccl());
+    List<Probe> probes = probe(profile, backend.needsGpu());
     probes.forEach(probe -> findings.addAll(probe.findings()));
-    if (backend.isNccl() && !hasErrors()) {
+    if (backend.needsGpu() && !hasErrors()) {
       compareGpus(probes);
     }
     if (!hasErrors()) {

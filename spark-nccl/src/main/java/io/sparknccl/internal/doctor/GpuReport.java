@@ -1,6 +1,5 @@
 package io.sparknccl.internal.doctor;
 
-import ai.rapids.cudf.Cuda;
 import io.sparknccl.internal.comm.Versions;
 import io.sparknccl.internal.cuda.Cublas;
 import io.sparknccl.internal.cuda.CudaDevices;
@@ -24,7 +23,7 @@ public final class GpuReport {
   /** Returns a line for each subject. The back end's GPU must be the calling thread's. */
   public static Map<String, String> describe(NcclBackend backend) {
     int device = backend.device();
-    ai.rapids.cudf.CudaMemInfo memory = Cuda.memGetInfo();
+    CudaDevices.MemoryInfo memory = CudaDevices.memory();
     Map<String, String> lines = new LinkedHashMap<>();
     lines.put(
         "GPU",
@@ -32,8 +31,8 @@ public final class GpuReport {
             .formatted(
                 CudaDevices.name(device),
                 CudaDevices.uuids().get(device),
-                memory.free >> 20,
-                memory.total >> 20));
+                memory.free() >> 20,
+                memory.total() >> 20));
     lines.put(
         "GPU software",
         "driver %s; CUDA %s; NCCL %s; cuDF %s"

@@ -13,7 +13,6 @@ import io.sparknccl.internal.shims.ScalaBridge;
 import io.sparknccl.internal.stage.driver.Group;
 import io.sparknccl.internal.stage.driver.SharedGroups;
 import io.sparknccl.internal.stage.source.InputRows;
-import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicReference;
 import org.apache.spark.rdd.RDD;
@@ -22,18 +21,14 @@ import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.types.StructType;
 
-/**
- * A finished fit.
- *
- * @param parts of the model, as the trainer describes them
- */
-public record Fit<T extends Trainer>(
-    T trainer, int features, List<double[]> parts, CallMetrics metrics) {
+/** A finished fit. */
+public record Fit<R extends Trainer.Result, T extends Trainer<R>>(
+    T trainer, int features, R result, CallMetrics metrics) {
   /** The most classes or centres. */
   static final int MAX_OUTPUTS = 1_000_000;
 
   /** Checks the parameters against the data, on the driver, and chooses the trainer. */
-  public interface Planner<T extends Trainer> {
+  public interface Planner<T extends Trainer<?>> {
     /**
      * Returns the trainer.
      *
@@ -47,7 +42,7 @@ public record Fit<T extends Trainer>(
    *
    * @param overrides of the session's settings
    */
-  public static <T extends Trainer> Fit<T> run(
+  public static <R extends Trainer.Result, T extends Trainer<R>> Fit<R, T> run(
       String name,
       Dataset<?> data,
       TrainingColumns columns,
@@ -73,7 +68,7 @@ public record Fit<T extends Trainer>(
     return new Fit<>(
         plan.getValue(),
         plan.getKey(),
-        result.blocks().stream().map(DoubleBlocks::decode).toList(),
+        plan.getValue().read(result.blocks().stream().map(DoubleBlocks::decode).toList()),
         result.metrics());
   }
 

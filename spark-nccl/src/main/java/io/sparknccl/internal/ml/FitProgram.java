@@ -2,29 +2,34 @@ package io.sparknccl.internal.ml;
 
 import io.sparknccl.Communicator;
 import io.sparknccl.Phase;
-import io.sparknccl.internal.cuda.CudfMemory;
 import io.sparknccl.internal.ml.algorithms.Trainer;
 import io.sparknccl.internal.ml.algorithms.Training;
-import io.sparknccl.internal.ml.cpu.CpuSamples;
 import io.sparknccl.internal.ml.data.SampleBlock;
 import io.sparknccl.internal.ml.data.Samples;
 import io.sparknccl.internal.ml.data.Share;
 import io.sparknccl.internal.ml.data.TrainingColumns;
-import io.sparknccl.internal.ml.gpu.GpuSamples;
-import io.sparknccl.internal.nccl.GpuStack;
 import io.sparknccl.internal.rows.DoubleBlocks;
 import io.sparknccl.internal.stage.executor.Program;
+import io.sparknccl.internal.stage.storage.PieceSummary;
 import java.util.Arrays;
 import java.util.List;
 
 /** Loads each rank's rows into its back end's memory, once, and runs a trainer on them. */
-final class FitProgram implements Program<SampleBlock> {
+final class FitProgram implements Program<SampleBlock, FitProgram.Summary> {
   private static final long serialVersionUID = 1;
 
   private final String name;
   private final TrainingColumns columns;
   private final long memoryLimit;
   private final transient Fit.Planner<?> planner;
+
+  /** The size of some rows, and their largest class label, or 0 where labels are no classes. */
+  record Summary(Share share, int largestClass) implements PieceSummary {
+    @Override
+    public long bytes() {
+      return share.bytes();
+    }
+  }
 
   FitProgram(String name, TrainingColumns columns, long memoryLimit, Fit.Planner<?> planner) {
     this.name = name;
@@ -53,51 +58,41 @@ final class FitProgram implements Program<SampleBlock> {
     return SampleBlock.class;
   }
 
-  /** The bytes, the four numbers of the share, and the largest class. */
   @Override
-  public long[] label(SampleBlock block, int index) {
-    Share share = block.share();
+  public Summary summarize(SampleBlock block, int index) {
     double largest = 0;
     for (int row = 0; columns.classLabels() && row < block.rows(); row++) {
       largest = Math.max(largest, block.labels()[row]);
     }
-    return new long[] {
-      share.bytes(),
-      share.features(),
-      share.denseRows(),
-      share.sparseRows(),
-      share.stored(),
-      (long) largest
-    };
+    return new Summary(block.share(), (int) largest);
   }
 
   @Override
-  public RankBody<SampleBlock> plan(List<List<long[]>> labels, int[] owners, int ranks) {
-    List<long[]> all = labels.stream().flatMap(List::stream).toList();
+  public RankBody<SampleBlock> plan(List<List<Summary>> summaries, int[] owners, int ranks) {
+    List<Summary> all = summaries.stream().flatMap(List::stream).toList();
     if (all.isEmpty()) {
       throw new IllegalArgumentException(
           "Cannot fit: the input has no rows"
               + (columns.weight() == null ? "." : " whose weight is above 0."));
     }
-    int features = (int) all.get(0)[1];
+    int features = all.get(0).share().features();
     Share[] shares = new Share[ranks];
     Arrays.fill(shares, new Share(features, 0, 0, 0));
     for (int partition = 0; partition < owners.length; partition++) {
-      for (long[] label : labels.get(partition)) {
-        if (label[1] != features) {
-          throw columns.sizesDiffer(label[1], features);
+      for (Summary block : summaries.get(partition)) {
+        if (block.share().features() != features) {
+          throw columns.sizesDiffer(block.share().features(), features);
         }
-        shares[owners[partition]] =
-            shares[owners[partition]].plus(new Share(features, label[2], label[3], label[4]));
+        shares[owners[partition]] = shares[owners[partition]].plus(block.share());
       }
     }
-    Trainer trainer =
+    Trainer<?> trainer =
         planner.plan(
-            features, 1 + (int) all.stream().mapToLong(label -> label[5]).max().orElseThrow());
+            features, 1 + all.stream().mapToInt(Summary::largestClass).max().orElseThrow());
     checkLimits(features, trainer.outputs(), shares);
     long largest =
-        labels.stream()
-            .mapToLong(p -> p.stream().mapToLong(label -> label[0]).sum())
+        summaries.stream()
+            .mapToLong(p -> p.stream().mapToLong(Summary::bytes).sum())
             .max()
             .orElseThrow();
     return body(
@@ -116,21 +111,19 @@ final class FitProgram implements Program<SampleBlock> {
     }
   }
 
-  private static RankBody<SampleBlock> body(String name, Trainer trainer, MemoryPlan memory) {
+  private static RankBody<SampleBlock> body(String name, Trainer<?> trainer, MemoryPlan memory) {
     return rank -> {
       Communicator comm = rank.communicator();
-      boolean gpu = comm.backend().equals(GpuStack.NAME);
-      memory.check(comm, gpu ? CudfMemory.available() : CpuSamples.capacity());
+      SampleMemory memoryOfRank = SampleMemory.of(rank.backend());
+      memory.check(comm, memoryOfRank);
       Share share = memory.shares().get(comm.rank());
       long start = System.nanoTime();
-      try (Samples samples =
-          gpu
-              ? new GpuSamples(share, comm, rank.threads())
-              : new CpuSamples(share, rank.threads(), comm::checkHealth)) {
+      try (Samples samples = memoryOfRank.allocate(share, comm, rank.threads())) {
         samples.load(rank.pieces());
-        rank.meter().add(Phase.UPLOAD, start, gpu ? share.bytes() : 0);
+        rank.meter().add(Phase.UPLOAD, start, memoryOfRank.uploadedBytes(share));
         return trainer
             .train(new Training(name, comm, samples, rank.threads(), rank.meter(), rank.log()))
+            .map(Trainer.Result::arrays)
             .orElse(List.of())
             .stream()
             .map(DoubleBlocks::encode)

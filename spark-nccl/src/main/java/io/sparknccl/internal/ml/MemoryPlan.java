@@ -4,7 +4,6 @@ import io.sparknccl.Communicator;
 import io.sparknccl.internal.ml.data.Samples;
 import io.sparknccl.internal.ml.data.Share;
 import io.sparknccl.internal.ml.gpu.GpuSamples;
-import io.sparknccl.internal.nccl.GpuStack;
 import io.sparknccl.internal.rendezvous.Failure;
 import io.sparknccl.internal.rendezvous.FailureException;
 import io.sparknccl.internal.rendezvous.Messages;
@@ -23,27 +22,23 @@ import java.util.Locale;
  */
 record MemoryPlan(List<Share> shares, long largestPartition, int outputs, long limit)
     implements Serializable {
-  /** Every rank calls it, with the bytes that it can still take. All throw if any is short. */
-  void check(Communicator comm, long available) {
+  /** Every rank calls it. All throw if any is short. */
+  void check(Communicator comm, SampleMemory memory) {
+    long available = memory.available();
     long[] room = comm.allGather(new long[] {limit > 0 ? Math.min(limit, available) : available});
     for (int rank = 0; rank < room.length; rank++) {
       long need = shares.get(rank).bytes() + working(shares.get(rank));
       if (need > room[rank]) {
-        throw new FailureException(Failure.Kind.REFUSED, explain(rank, need, room, comm.backend()));
+        throw new FailureException(Failure.Kind.REFUSED, explain(rank, need, room, memory.name()));
       }
     }
   }
 
-  private String explain(int rank, long need, long[] room, String backend) {
+  private String explain(int rank, long need, long[] room, String memory) {
     long total = shares.stream().mapToLong(Share::bytes).sum();
     String problem =
         "Cannot fit: rank %d needs %s of %s and has %s. The rows take %s in all."
-            .formatted(
-                rank,
-                size(need),
-                backend.equals(GpuStack.NAME) ? "GPU memory" : "heap",
-                size(room[rank]),
-                size(total));
+            .formatted(rank, size(need), memory, size(room[rank]), size(total));
     long least = Arrays.stream(room).min().orElseThrow();
     if (least <= model()) {
       return problem

@@ -19,9 +19,9 @@ import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One collective on tables. A table of any type travels as a <i>buffer</i>: one device buffer, and
- * host metadata that says where its columns are. Its <i>label</i> gives the sizes of those two and
- * then {@link TableShape#sizes}, and goes ahead so that every rank can check and allocate.
+ * One collective on tables. A table of any type travels as one device buffer, and host metadata
+ * that says where its columns are. Its <i>header</i> gives the sizes of those two and then {@link
+ * TableShape#sizes}, and goes ahead so that every rank can check and allocate.
  */
 public final class TableExchange implements AutoCloseable {
   private static final int BYTE_COUNTS = 2;
@@ -38,9 +38,9 @@ public final class TableExchange implements AutoCloseable {
       throw new IllegalArgumentException("Invalid broadcast: the root has no table.");
     }
     Outgoing own = comm.rank() == root ? pack(requireNonNull(table)).get(0) : null;
-    long[] label = own == null ? new long[BYTE_COUNTS] : Arrays.copyOf(own.label, BYTE_COUNTS);
-    comm.broadcast(comm.wrap(label), root);
-    Incoming buffer = new Incoming(label[0], label[1]);
+    long[] header = own == null ? new long[BYTE_COUNTS] : Arrays.copyOf(own.header, BYTE_COUNTS);
+    comm.broadcast(comm.wrap(header), root);
+    Incoming buffer = new Incoming(header[0], header[1]);
     launch(() -> broadcast(own, buffer, root));
     return buffer.unpack();
   }
@@ -119,20 +119,20 @@ public final class TableExchange implements AutoCloseable {
   }
 
   /**
-   * Shares all labels, checks every result against cuDF's limits, and makes room for this rank's.
+   * Shares all headers, checks every result against cuDF's limits, and makes room for this rank's.
    *
    * @param own this rank's buffer for each result
    * @param result the one that this rank receives
    */
   private List<Incoming> announce(List<Outgoing> own, int result) {
-    int width = own.get(0).label.length;
-    long[] labels =
-        comm.allGather(own.stream().flatMapToLong(p -> Arrays.stream(p.label)).toArray());
+    int width = own.get(0).header.length;
+    long[] headers =
+        comm.allGather(own.stream().flatMapToLong(p -> Arrays.stream(p.header)).toArray());
     int perRank = width * own.size();
     for (int at = 0; at < perRank; at++) {
       long total = 0;
       for (int rank = 0; rank < comm.size(); rank++) {
-        total += labels[rank * perRank + at];
+        total += headers[rank * perRank + at];
       }
       if (at % width >= BYTE_COUNTS && total >= Integer.MAX_VALUE) {
         throw new IllegalArgumentException(
@@ -143,7 +143,7 @@ public final class TableExchange implements AutoCloseable {
     }
     return IntStream.range(0, comm.size())
         .map(rank -> rank * perRank + result * width)
-        .mapToObj(at -> new Incoming(labels[at], labels[at + 1]))
+        .mapToObj(at -> new Incoming(headers[at], headers[at + 1]))
         .toList();
   }
 
@@ -157,7 +157,7 @@ public final class TableExchange implements AutoCloseable {
   private final class Outgoing {
     final Buffer metadata;
     final Buffer data;
-    final long[] label;
+    final long[] header;
 
     Outgoing(ContiguousTable piece) {
       ByteBuffer direct = piece.getMetadataDirectBuffer().duplicate();
@@ -166,7 +166,7 @@ public final class TableExchange implements AutoCloseable {
       this.metadata = comm.wrap(bytes);
       this.data =
           DeviceBuffers.reading(piece.getBuffer(), ElementType.INT8, piece.getBuffer().getLength());
-      this.label =
+      this.header =
           LongStream.concat(
                   LongStream.of(bytes.length, data.count()), TableShape.sizes(piece.getTable()))
               .toArray();

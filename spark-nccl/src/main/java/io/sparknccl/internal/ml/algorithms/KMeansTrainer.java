@@ -4,19 +4,17 @@ import io.sparknccl.internal.ml.data.Loss;
 import io.sparknccl.internal.ml.data.Samples;
 import io.sparknccl.internal.ml.optim.Lockstep;
 import io.sparknccl.internal.ml.optim.Progress;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 
 /**
- * Lloyd's algorithm, as MLlib runs it. The model's parts are the cost with the number of
- * iterations, and then each centre.
+ * Lloyd's algorithm, as MLlib runs it.
  *
  * @param initSteps of k-means||, or 0 to start from random rows
  */
 public record KMeansTrainer(int k, int initSteps, long seed, int maxIterations, double tolerance)
-    implements Trainer {
+    implements Trainer<Clustering> {
 
   @Override
   public int outputs() {
@@ -24,7 +22,12 @@ public record KMeansTrainer(int k, int initSteps, long seed, int maxIterations, 
   }
 
   @Override
-  public Optional<List<double[]>> train(Training training) {
+  public Clustering read(List<double[]> arrays) {
+    return Clustering.read(arrays);
+  }
+
+  @Override
+  public Optional<Clustering> train(Training training) {
     Samples samples = training.samples();
     double[] origin = Arrays.copyOf(new Moments(training).means(), samples.features());
     training.compute(() -> samples.measureFrom(origin));
@@ -61,13 +64,13 @@ public record KMeansTrainer(int k, int initSteps, long seed, int maxIterations, 
     return scores;
   }
 
-  private List<double[]> iterate(
+  private Clustering iterate(
       Lockstep ranks, List<double[]> centres, double[] origin, Progress progress) {
     int count = centres.size();
     double[] sums = new double[(origin.length + 1) * count + 1];
     int iteration = 0;
     for (boolean moving = true; moving && iteration < maxIterations; iteration++) {
-      ranks.ask(scores(centres, origin), sums);
+      ranks.evaluate(scores(centres, origin), sums);
       progress.accept(sums[sums.length - 1]);
       moving = false;
       for (int c = 0; c < count; c++) {
@@ -83,8 +86,6 @@ public record KMeansTrainer(int k, int initSteps, long seed, int maxIterations, 
         moving |= Math.sqrt(moved) > tolerance;
       }
     }
-    List<double[]> parts = new ArrayList<>(centres);
-    parts.add(0, new double[] {sums[sums.length - 1], iteration});
-    return parts;
+    return new Clustering(centres, sums[sums.length - 1], iteration);
   }
 }

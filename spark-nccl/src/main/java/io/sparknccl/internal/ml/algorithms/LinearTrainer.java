@@ -8,15 +8,13 @@ import java.util.List;
 import java.util.Optional;
 
 /**
- * Least squares with MLlib's objective. The model's parts are the coefficients with the intercept
- * last, the objective history, and the diagonal from which standard errors come (a lone 0 for
- * none).
+ * Least squares with MLlib's objective.
  *
  * @param normal whether to solve the normal equations
  */
 public record LinearTrainer(
     int features, boolean normal, boolean intercept, Penalty penalty, Optimizer optimizer)
-    implements Trainer {
+    implements Trainer<LinearSolution> {
 
   @Override
   public int outputs() {
@@ -24,7 +22,12 @@ public record LinearTrainer(
   }
 
   @Override
-  public Optional<List<double[]>> train(Training training) {
+  public LinearSolution read(List<double[]> arrays) {
+    return LinearSolution.read(arrays);
+  }
+
+  @Override
+  public Optional<LinearSolution> train(Training training) {
     Moments moments = new Moments(training);
     double mean = moments.means()[features];
     double deviation =
@@ -32,11 +35,11 @@ public record LinearTrainer(
     if (deviation == 0 && (intercept || mean == 0)) {
       double[] coefficients = new double[features + 1];
       coefficients[features] = mean;
-      return training.onRankZero(() -> List.of(coefficients, new double[1], new double[1]));
+      return training.onRankZero(() -> new LinearSolution(coefficients));
     }
     if (deviation == 0 && penalty.strength() > 0) {
-      // No parts: the driver explains.
-      return training.onRankZero(List::of);
+      // The driver explains.
+      return training.onRankZero(() -> LinearSolution.NONE);
     }
     double unit = deviation == 0 ? Math.abs(mean) : deviation;
     Penalty scaled = penalty.dividedBy(unit);
@@ -59,8 +62,7 @@ public record LinearTrainer(
           double[] l1 = scaled.l1(moments.sampleDeviations(), 1, features);
           Optimizer.Solution solution =
               training.minimize(optimizer, objective, new double[features], l1);
-          return List.of(
-              objective.coefficients(solution.point()), solution.history(), new double[1]);
+          return new LinearSolution(objective.coefficients(solution.point()), solution.history());
         });
   }
 }

@@ -9,13 +9,10 @@ import java.util.List;
 import java.util.Optional;
 import java.util.stream.IntStream;
 
-/**
- * Logistic regression with MLlib's objective and starting point. The model's parts are the
- * coefficients, as {@link Samples} lays them out, and the objective history.
- */
+/** Logistic regression with MLlib's objective and starting point. */
 public record LogisticTrainer(
     int classes, boolean multinomial, boolean intercept, Penalty penalty, Optimizer optimizer)
-    implements Trainer {
+    implements Trainer<LinearSolution> {
 
   @Override
   public int outputs() {
@@ -23,7 +20,12 @@ public record LogisticTrainer(
   }
 
   @Override
-  public Optional<List<double[]>> train(Training training) {
+  public LinearSolution read(List<double[]> arrays) {
+    return LinearSolution.read(arrays);
+  }
+
+  @Override
+  public Optional<LinearSolution> train(Training training) {
     Samples samples = training.samples();
     double[] histogram = new double[classes];
     for (int row = 0; row < samples.rows(); row++) {
@@ -46,15 +48,16 @@ public record LogisticTrainer(
               start(Arrays.copyOf(histogram, present[present.length - 1] + 1), samples.features());
           double[] l1 = penalty.l1(moments.sampleDeviations(), outputs(), start.length);
           Optimizer.Solution solution = training.minimize(optimizer, objective, start, l1);
-          return List.of(identify(objective.coefficients(solution.point())), solution.history());
+          return new LinearSolution(
+              identify(objective.coefficients(solution.point())), solution.history());
         });
   }
 
-  private List<double[]> certainOf(int label, int features) {
+  private LinearSolution certainOf(int label, int features) {
     double[] coefficients = new double[(features + 1) * outputs()];
     coefficients[features * outputs() + (multinomial ? label : 0)] =
         multinomial || label == 1 ? Double.POSITIVE_INFINITY : Double.NEGATIVE_INFINITY;
-    return List.of(coefficients, new double[1]);
+    return new LinearSolution(coefficients);
   }
 
   /** No slopes, and intercepts that give the labels' own distribution. */

@@ -3,7 +3,6 @@ package io.sparknccl.internal.ml.algorithms;
 import dev.ludovic.netlib.blas.JavaBLAS;
 import io.sparknccl.internal.ml.optim.Optimizer;
 import java.util.Arrays;
-import java.util.List;
 import java.util.Optional;
 import java.util.stream.IntStream;
 import org.apache.spark.ml.optim.SingularMatrixException;
@@ -62,13 +61,11 @@ final class NormalEquations {
     }
   }
 
-  /**
-   * Returns the parts of {@link LinearTrainer}: by Cholesky where it applies, else by iteration.
-   */
-  List<double[]> solve(Optimizer optimizer, Training training) {
+  /** Solves by Cholesky where it applies, else by iteration. */
+  LinearSolution solve(Optimizer optimizer, Training training) {
     double[] l1 = penalty.l1(deviations, 1, size);
     if (l1 == null) {
-      Optional<List<double[]>> exact = byCholesky();
+      Optional<LinearSolution> exact = byCholesky();
       if (exact.isPresent()) {
         return exact.get();
       }
@@ -88,10 +85,10 @@ final class NormalEquations {
           return value;
         };
     Optimizer.Solution solution = training.minimize(optimizer, objective, new double[size], l1);
-    return List.of(coefficients(solution.point()), solution.history(), new double[1]);
+    return new LinearSolution(coefficients(solution.point()), solution.history());
   }
 
-  private Optional<List<double[]>> byCholesky() {
+  private Optional<LinearSolution> byCholesky() {
     double[] factor = a.clone();
     double[] x;
     try {
@@ -105,7 +102,7 @@ final class NormalEquations {
       return Optional.empty();
     }
     return Optional.of(
-        List.of(
+        new LinearSolution(
             coefficients(x),
             new double[1],
             variances(CholeskyDecomposition.inverse(factor, size))));

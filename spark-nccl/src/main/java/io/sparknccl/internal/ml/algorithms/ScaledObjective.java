@@ -19,7 +19,7 @@ final class ScaledObjective implements Optimizer.Objective {
   private final double[] centre;
   private final double[] scales;
   private final double[] l2;
-  private final double[] question;
+  private final double[] coefficients;
   private final double[] sums;
 
   /**
@@ -41,13 +41,13 @@ final class ScaledObjective implements Optimizer.Objective {
     this.centre = frame.centred() ? moments.means() : new double[features];
     this.scales = Arrays.stream(deviations).map(d -> d == 0 ? 0 : unit / d).toArray();
     this.l2 = Arrays.stream(deviations).map(penalty::l2).toArray();
-    this.question = new double[(features + 1) * outputs];
-    this.sums = new double[question.length + 1];
+    this.coefficients = new double[(features + 1) * outputs];
+    this.sums = new double[coefficients.length + 1];
   }
 
   @Override
   public double evaluate(double[] point, double[] gradient) {
-    ranks.ask(coefficients(point), sums);
+    ranks.evaluate(coefficients(point), sums);
     int intercepts = features * outputs;
     double mean = 1 / (weight * unit * unit);
     double squares = 0;
@@ -61,7 +61,7 @@ final class ScaledObjective implements Optimizer.Objective {
         gradient[intercepts + output] = total * mean;
       }
     }
-    return sums[question.length] * mean + squares / 2;
+    return sums[coefficients.length] * mean + squares / 2;
   }
 
   /** Returns a point as coefficients of the rows as they are. The array is reused. */
@@ -70,12 +70,12 @@ final class ScaledObjective implements Optimizer.Objective {
     for (int output = 0; output < outputs; output++) {
       double shift = 0;
       for (int j = 0, i = output; j < features; j++, i += outputs) {
-        question[i] = point[i] * scales[j];
-        shift += question[i] * centre[j];
+        coefficients[i] = point[i] * scales[j];
+        shift += coefficients[i] * centre[j];
       }
-      question[intercepts + output] =
+      coefficients[intercepts + output] =
           (point.length > intercepts ? point[intercepts + output] : base) - shift;
     }
-    return question;
+    return coefficients;
   }
 }

@@ -5,10 +5,18 @@ import java.util.List;
 import java.util.Optional;
 
 /** A learning algorithm with its parameters, for data whose shape is known. */
-public interface Trainer extends Serializable {
+public interface Trainer<R extends Trainer.Result> extends Serializable {
+  /** What training found. It travels to the driver as arrays. */
+  interface Result {
+    List<double[]> arrays();
+  }
+
   /** The columns of the widest matrix, with a row for each feature, that a pass reads or writes. */
   int outputs();
 
-  /** Every rank calls it. Returns the parts of the model, on rank 0. */
-  Optional<List<double[]>> train(Training training);
+  /** Every rank calls it. Returns the result on rank 0. */
+  Optional<R> train(Training training);
+
+  /** The inverse of {@link Result#arrays}. */
+  R read(List<double[]> arrays);
 }

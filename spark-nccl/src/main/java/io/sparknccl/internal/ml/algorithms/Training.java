@@ -28,7 +28,7 @@ public record Training(
     Consumer<String> log) {
   private static final double[] NO_SUMS = {};
 
-  /** Runs an algorithm on rank 0 whose questions are coefficients, as {@link Lockstep#run} does. */
+  /** Runs an algorithm on rank 0 , as {@link Lockstep#run} does. */
   <T> Optional<T> lead(Loss loss, int outputs, Function<Lockstep, T> algorithm) {
     return Lockstep.run(
         comm,

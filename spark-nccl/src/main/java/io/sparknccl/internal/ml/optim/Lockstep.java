@@ -9,33 +9,33 @@ import java.util.function.BiConsumer;
 import java.util.function.Function;
 
 /**
- * Runs an algorithm on rank 0 alone, so that ranks cannot disagree about its next step. Each of its
- * <i>questions</i> is broadcast, every rank answers for its own rows, and rank 0 gets the sum.
+ * Runs an algorithm on rank 0 alone, so that ranks cannot disagree about its next step. Its
+ * coefficients are broadcast, every rank computes the gradient on its own rows, and rank 0 gets the
+ * sum.
  */
 public final class Lockstep {
   private final Communicator comm;
   private final Buffer message;
-  private final Buffer question;
+  private final Buffer coefficients;
   private final Buffer more;
-  private final Buffer answer;
+  private final Buffer gradient;
   private final BiConsumer<Buffer, Buffer> local;
 
   private Lockstep(
-      Communicator comm, Buffer message, Buffer answer, BiConsumer<Buffer, Buffer> local) {
+      Communicator comm, Buffer message, Buffer gradient, BiConsumer<Buffer, Buffer> local) {
     this.comm = comm;
     this.message = message;
-    this.question = message.slice(0, message.count() - 1);
+    this.coefficients = message.slice(0, message.count() - 1);
     this.more = message.slice(message.count() - 1, 1);
-    this.answer = answer;
+    this.gradient = gradient;
     this.local = local;
   }
 
   /**
-   * Every rank calls it. An answer is one element longer than a question, as a gradient and its
-   * loss are.
+   * Every rank calls it. A gradient has one more element than the coefficients: the loss.
    *
-   * @param length of a question
-   * @param local writes this rank's answer to a question
+   * @param length of the coefficients
+   * @param local writes this rank's gradient at some coefficients
    * @return the algorithm's result, on rank 0
    */
   public static <T> Optional<T> run(
@@ -44,8 +44,8 @@ public final class Lockstep {
       BiConsumer<Buffer, Buffer> local,
       Function<Lockstep, T> algorithm) {
     try (Buffer message = comm.allocate(ElementType.FLOAT64, length + 1L);
-        Buffer answer = comm.allocate(ElementType.FLOAT64, length + 1L)) {
-      Lockstep ranks = new Lockstep(comm, message, answer, local);
+        Buffer gradient = comm.allocate(ElementType.FLOAT64, length + 1L)) {
+      Lockstep ranks = new Lockstep(comm, message, gradient, local);
       if (comm.rank() != 0) {
         ranks.serve();
         return Optional.empty();
@@ -58,17 +58,17 @@ public final class Lockstep {
     }
   }
 
-  /** Fills {@code total} with the sum of all ranks' answers. */
-  public void ask(double[] values, double[] total) {
+  /** Fills {@code total} with the sum of all ranks' gradients. */
+  public void evaluate(double[] values, double[] total) {
     comm.checkHealth();
-    question.copyFrom(values);
+    coefficients.copyFrom(values);
     if (comm.size() == 1) {
-      local.accept(question, answer);
+      local.accept(coefficients, gradient);
     } else {
       comm.broadcast(message, 0);
-      answer();
+      contribute();
     }
-    answer.copyTo(total);
+    gradient.copyTo(total);
   }
 
   private void serve() {
@@ -79,12 +79,12 @@ public final class Lockstep {
       if (flag[0] == 0) {
         return;
       }
-      answer();
+      contribute();
     }
   }
 
-  private void answer() {
-    local.accept(question, answer);
-    comm.reduce(answer, answer, ReduceOp.SUM, 0);
+  private void contribute() {
+    local.accept(coefficients, gradient);
+    comm.reduce(gradient, gradient, ReduceOp.SUM, 0);
   }
 }

@@ -33,7 +33,7 @@ record Assignment(int[] owners, List<Optional<ExecutorLocation>> homes) {
    * @param warm where each rank holds a communicator, or an empty list
    */
   static Assignment make(
-      List<Manifest> partitions,
+      List<? extends Manifest<?>> partitions,
       int ranks,
       int perExecutor,
       List<ExecutorLocation> warm,
@@ -69,7 +69,10 @@ record Assignment(int[] owners, List<Optional<ExecutorLocation>> homes) {
 
   /** Spreads the ranks over the executors that hold the most, moving as few warm ones as it can. */
   private static List<Optional<ExecutorLocation>> homes(
-      List<Manifest> partitions, int ranks, int perExecutor, List<ExecutorLocation> warm) {
+      List<? extends Manifest<?>> partitions,
+      int ranks,
+      int perExecutor,
+      List<ExecutorLocation> warm) {
     Map<ExecutorLocation, Long> held = new LinkedHashMap<>();
     partitions.forEach(p -> held.merge(p.place(), p.bytes(), Long::sum));
     warm.forEach(place -> held.putIfAbsent(place, 0L));
@@ -94,7 +97,7 @@ record Assignment(int[] owners, List<Optional<ExecutorLocation>> homes) {
 
   /** Largest first: partitions stay at home while there is room, and the rest fill the gaps. */
   private static int[] owners(
-      List<Manifest> partitions,
+      List<? extends Manifest<?>> partitions,
       long[] bytes,
       List<Optional<ExecutorLocation>> homes,
       double limit) {

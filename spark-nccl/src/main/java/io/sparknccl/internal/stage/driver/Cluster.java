@@ -4,6 +4,7 @@ import io.sparknccl.CollectiveException;
 import io.sparknccl.internal.rendezvous.Messages;
 import io.sparknccl.internal.settings.Settings;
 import io.sparknccl.internal.shims.ScalaBridge;
+import io.sparknccl.internal.stage.executor.BackendProvider;
 import io.sparknccl.internal.stage.storage.ExecutorLocation;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -152,13 +153,15 @@ public final class Cluster {
    *
    * @param profile of the rank tasks; null for the default
    */
-  int awaitSlots(int ranks, @Nullable ResourceProfile profile, boolean gpu, Duration timeout) {
+  int awaitSlots(
+      int ranks, @Nullable ResourceProfile profile, BackendProvider backend, Duration timeout) {
+    boolean gpu = backend.needsGpu();
 
     long start = System.nanoTime();
     boolean announced = false;
     while (true) {
       int executors = executors();
-      int slots = slots(profile, gpu);
+      int slots = slots(profile, backend);
       if (slots >= ranks) {
         return Math.max(1, slots / Math.max(1, executors));
       }
@@ -206,10 +209,12 @@ public final class Cluster {
   }
 
   /** How many ranks can run at once, busy slots included. */
-  public int slots(@Nullable ResourceProfile profile, boolean gpu) {
+  public int slots(@Nullable ResourceProfile profile, BackendProvider backend) {
     ResourceProfile actual =
         profile == null ? context.resourceProfileManager().defaultResourceProfile() : profile;
-    return Math.min(context.maxNumConcurrentTasks(actual), gpu ? executors() : Integer.MAX_VALUE);
+    return Math.min(
+        context.maxNumConcurrentTasks(actual),
+        backend.needsGpu() ? executors() : Integer.MAX_VALUE);
   }
 
   private String remedy(int ranks, int slots, boolean gpu) {

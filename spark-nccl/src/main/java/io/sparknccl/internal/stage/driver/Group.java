@@ -3,15 +3,14 @@ package io.sparknccl.internal.stage.driver;
 import io.sparknccl.CallMetrics;
 import io.sparknccl.CollectiveException;
 import io.sparknccl.internal.comm.Versions;
-import io.sparknccl.internal.nccl.GpuRoster;
 import io.sparknccl.internal.rendezvous.Messages;
 import io.sparknccl.internal.rendezvous.RendezvousServer;
-import io.sparknccl.internal.rendezvous.RosterCheck;
 import io.sparknccl.internal.rendezvous.Round;
 import io.sparknccl.internal.rendezvous.Secret;
 import io.sparknccl.internal.rendezvous.Sockets;
 import io.sparknccl.internal.settings.Settings;
 import io.sparknccl.internal.shims.ScalaBridge;
+import io.sparknccl.internal.stage.executor.BackendProvider;
 import io.sparknccl.internal.stage.executor.GroupSpec;
 import io.sparknccl.internal.stage.executor.MetricsCollector;
 import io.sparknccl.internal.stage.executor.Program;
@@ -26,6 +25,7 @@ import io.sparknccl.internal.stage.source.PackedInput;
 import io.sparknccl.internal.stage.storage.ExecutorLocation;
 import io.sparknccl.internal.stage.storage.Jobs;
 import io.sparknccl.internal.stage.storage.Manifest;
+import io.sparknccl.internal.stage.storage.PieceSummary;
 import io.sparknccl.internal.stage.storage.SourceRdd;
 import java.io.IOException;
 import java.net.InetSocketAddress;
@@ -65,7 +65,8 @@ public final class Group implements AutoCloseable {
   private final Settings settings;
   private final Cluster cluster;
   private final ContextState shared;
-  private final BackendChoice backend;
+  private final BackendProvider backend;
+  private final String backendReason;
   private final RendezvousServer server;
   private final GroupSpec spec;
   private final AtomicBoolean closed = new AtomicBoolean();
@@ -91,7 +92,9 @@ public final class Group implements AutoCloseable {
     this.settings = settings;
     this.cluster = new Cluster(context).checked(settings);
     this.shared = ContextState.of(context);
-    this.backend = BackendChoice.make(settings, cluster);
+    BackendChoice choice = BackendChoice.make(settings, cluster);
+    this.backend = choice.provider();
+    this.backendReason = choice.reason();
     int ranks =
         settings.ranks() > 0 ? settings.ranks() : cluster.awaitExecutors(settings.timeout());
     Secret secret = Secret.random();
@@ -121,7 +124,7 @@ public final class Group implements AutoCloseable {
             server.port(),
             secret,
             ranks,
-            backend.isNccl(),
+            backend,
             localCores,
             settings);
     context.addSparkListener(closer);
@@ -129,7 +132,7 @@ public final class Group implements AutoCloseable {
         "{} on the {} back end, because {}",
         Messages.count(ranks, "rank"),
         backend.name(),
-        backend.reason());
+        backendReason);
   }
 
   public int ranks() {
@@ -141,11 +144,12 @@ public final class Group implements AutoCloseable {
   }
 
   public String backendReason() {
-    return backend.reason();
+    return backendReason;
   }
 
   /** Runs a call, again from its input after a loss, and returns the result. */
-  public <T> Dataset<Row> call(Dataset<Row> input, TableProgram<T> program) {
+  public <T, S extends PieceSummary> Dataset<Row> call(
+      Dataset<Row> input, TableProgram<T, S> program) {
     InputRows.checkNotStreaming(input, program.name());
     int partitions = program.isOneRow() ? 1 : ranks();
     // Spark fails a job whose results pass its own limit.
@@ -168,7 +172,7 @@ public final class Group implements AutoCloseable {
    *
    * @param pieces the packed input, asked for again for each attempt
    */
-  public <T> Fetched fetch(Supplier<RDD<T>> pieces, Program<T> program) {
+  public <T, S extends PieceSummary> Fetched fetch(Supplier<RDD<T>> pieces, Program<T, S> program) {
     Outcome outcome = run(pieces, program, Long.MAX_VALUE);
     Jobs.free(outcome.stored());
     return new Fetched(outcome.onDriver(), outcome.metrics());
@@ -179,7 +183,8 @@ public final class Group implements AutoCloseable {
     return Optional.ofNullable(lastMetrics);
   }
 
-  private <T> Outcome run(Supplier<RDD<T>> input, Program<T> program, long driverBytes) {
+  private <T, S extends PieceSummary> Outcome run(
+      Supplier<RDD<T>> input, Program<T, S> program, long driverBytes) {
     try {
       shared.calls().lockInterruptibly();
     } catch (InterruptedException e) {
@@ -207,7 +212,8 @@ public final class Group implements AutoCloseable {
     return first;
   }
 
-  private <T> Outcome retry(Supplier<RDD<T>> input, Program<T> program, long driverBytes) {
+  private <T, S extends PieceSummary> Outcome retry(
+      Supplier<RDD<T>> input, Program<T, S> program, long driverBytes) {
     CollectiveException first = null;
     for (int retries = 0; ; retries++) {
       try {
@@ -228,47 +234,47 @@ public final class Group implements AutoCloseable {
     }
   }
 
-  private <T> Outcome attempt(Supplier<RDD<T>> input, Program<T> program, long driverBytes)
-      throws AttemptFailure {
+  private <T, S extends PieceSummary> Outcome attempt(
+      Supplier<RDD<T>> input, Program<T, S> program, long driverBytes) throws AttemptFailure {
     checkOpen();
     ResourceProfile profile = shared.profiles().forRanks(backend);
     // Before packing, so as to fail early and so that all executors take part.
-    cluster.awaitSlots(ranks(), profile, backend.isNccl(), settings.timeout());
-    if (!backend.isNccl() && program.wantsCores()) {
-      profile = shared.profiles().forSharingCores(ranks(), cluster.executors());
+    cluster.awaitSlots(ranks(), profile, backend, settings.timeout());
+    if (program.wantsCores()) {
+      profile = shared.profiles().forBusyRanks(backend, ranks(), cluster.executors());
     }
-    try (Pack<T> pack = new Pack<>(input, program, shared.profiles(), cluster)) {
-      PackedInput<T> packed = pack.run();
-      int perExecutor = cluster.awaitSlots(ranks(), profile, backend.isNccl(), settings.timeout());
+    try (Pack<T, S> pack = new Pack<>(input, program, shared.profiles(), cluster)) {
+      PackedInput<T, S> packed = pack.run();
+      int perExecutor = cluster.awaitSlots(ranks(), profile, backend, settings.timeout());
       Assignment assignment =
           Assignment.make(packed.manifests(), ranks(), perExecutor, warm, program.needsBalance());
-      return runRanks(packed, assignment, profile, driverBytes);
+      return runRanks(program, packed, assignment, profile, driverBytes);
     }
   }
 
-  private <T> Outcome runRanks(
-      PackedInput<T> packed,
+  private <T, S extends PieceSummary> Outcome runRanks(
+      Program<T, S> program,
+      PackedInput<T, S> packed,
       Assignment assignment,
       @Nullable ResourceProfile profile,
       long driverBytes)
       throws AttemptFailure {
-    Program<T> program = packed.program();
+
     Program.RankBody<T> body =
         program.plan(
-            packed.manifests().stream().map(Manifest::labels).toList(),
+            packed.manifests().stream().map(Manifest::pieces).toList(),
             assignment.owners(),
             ranks());
     Map<String, String> properties = new HashMap<>();
     ROW_SETTINGS.forEach(key -> properties.put(key, spark.conf().get(key)));
     properties.put(
         Jobs.DESCRIPTION, Jobs.describe(context, program.name() + " on " + backend.name()));
-    Optional<String> id =
-        backend.isNccl() && settings.driverMakesId() ? UniqueIds.take() : Optional.empty();
+    Optional<String> id = backend.takeUniqueId(settings);
     id.ifPresent(value -> properties.put(UniqueIds.PROPERTY, value));
 
     checkOpen();
-    RosterCheck roster = backend.isNccl() ? new GpuRoster() : all -> Optional.empty();
-    Round round = server.open(ranks(), settings.timeout(), roster);
+
+    Round round = server.open(ranks(), settings.timeout(), backend.rosterCheck());
     round.onNote(PROGRESS::info);
     MetricsCollector collector = new MetricsCollector(context, packed.nanos());
     List<List<Integer>> shares =

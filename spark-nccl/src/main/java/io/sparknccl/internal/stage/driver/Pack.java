@@ -10,6 +10,7 @@ import io.sparknccl.internal.stage.executor.Program;
 import io.sparknccl.internal.stage.source.PackedInput;
 import io.sparknccl.internal.stage.storage.Jobs;
 import io.sparknccl.internal.stage.storage.Manifest;
+import io.sparknccl.internal.stage.storage.PieceSummary;
 import io.sparknccl.internal.stage.storage.Stored;
 import java.util.ArrayList;
 import java.util.HashSet;
@@ -24,14 +25,14 @@ import org.apache.spark.api.java.JavaFutureAction;
 import org.apache.spark.rdd.RDD;
 
 /** The ordinary stage that packs a call's input on every core. Closing it frees the pieces. */
-final class Pack<T> implements AutoCloseable {
-  private final Program<T> program;
+final class Pack<T, S extends PieceSummary> implements AutoCloseable {
+  private final Program<T, S> program;
   private final Cluster cluster;
   private final List<String> executors;
   private final RDD<T> pieces;
   private final TaskProfiles profiles;
 
-  Pack(Supplier<RDD<T>> input, Program<T> program, TaskProfiles profiles, Cluster cluster) {
+  Pack(Supplier<RDD<T>> input, Program<T, S> program, TaskProfiles profiles, Cluster cluster) {
     this.cluster = cluster;
     // Before the input is planned, since adaptive execution runs its shuffles then.
     this.executors = cluster.executorIds();
@@ -41,17 +42,17 @@ final class Pack<T> implements AutoCloseable {
     pieces.setName("spark-nccl " + program.name() + " input");
   }
 
-  PackedInput<T> run() throws AttemptFailure {
+  PackedInput<T, S> run() throws AttemptFailure {
     long start = System.nanoTime();
     String description = Jobs.describe(pieces.sparkContext(), program.name() + ": pack");
     JavaFutureAction<List<byte[]>> job =
         Jobs.store(
             pieces,
-            labeller(program),
+            summarizer(program),
             profiles.forPack(pieces),
             Map.of(Jobs.DESCRIPTION, description));
     try {
-      List<Manifest> manifests = job.get().stream().map(Manifest::decode).toList();
+      List<Manifest<S>> manifests = job.get().stream().map(Manifest::<S>decode).toList();
       checkUndisturbed(manifests);
       return new PackedInput<>(
           program,
@@ -81,7 +82,7 @@ final class Pack<T> implements AutoCloseable {
    * Spark makes a lost part of a shuffle again. If the shuffle is not deterministic, partitions
    * that were read before and after that can share rows, or both miss some.
    */
-  private void checkUndisturbed(List<Manifest> manifests) throws AttemptFailure {
+  private void checkUndisturbed(List<Manifest<S>> manifests) throws AttemptFailure {
     List<String> lost = lostExecutors();
     boolean repeated = manifests.stream().anyMatch(manifest -> manifest.stageAttempt() > 0);
     if ((repeated || !lost.isEmpty()) && hasShuffle(pieces, new HashSet<>())) {
@@ -102,11 +103,12 @@ final class Pack<T> implements AutoCloseable {
             .anyMatch(d -> d instanceof ShuffleDependency || hasShuffle(d.rdd(), seen));
   }
 
-  private static <T> ScalaBridge.PartitionFunction<T, byte[]> labeller(Program<T> program) {
+  private static <T, S extends PieceSummary> ScalaBridge.PartitionFunction<T, byte[]> summarizer(
+      Program<T, S> program) {
     return pieces -> {
-      List<long[]> labels = new ArrayList<>();
-      pieces.forEachRemaining(piece -> labels.add(program.label(piece, labels.size())));
-      return List.of(Manifest.here(labels).encode()).iterator();
+      List<S> summaries = new ArrayList<>();
+      pieces.forEachRemaining(piece -> summaries.add(program.summarize(piece, summaries.size())));
+      return List.of(Manifest.here(summaries).encode()).iterator();
     };
   }
 }

@@ -102,8 +102,8 @@ public final class SharedGroups {
   }
 
   private static void closeIfIdle(Key key, Entry entry) {
-    // Freeing a communicator's device memory waits for running kernels, so it takes a turn like a
-    // call.
+    // Freeing a communicator's device memory waits for running kernels, so it waits for the lock
+    // as a call does.
     ReentrantLock calls = ContextState.of(key.context()).calls();
     calls.lock();
     try {

@@ -3,6 +3,7 @@ package io.sparknccl.internal.stage.driver;
 import static java.util.Objects.requireNonNull;
 
 import io.sparknccl.internal.shims.ScalaBridge;
+import io.sparknccl.internal.stage.executor.BackendProvider;
 import java.lang.ref.WeakReference;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -61,12 +62,17 @@ public final class TaskProfiles {
     return pack == null || hasProfile(input, new HashSet<>()) ? null : pack;
   }
 
-  public @Nullable ResourceProfile forRanks(BackendChoice backend) {
-    return backend.isNccl() ? gpuRank : null;
+  public @Nullable ResourceProfile forRanks(BackendProvider backend) {
+    return backend.needsGpu() ? gpuRank : null;
+  }
+
+  /** For ranks that work long enough on the CPU, if that is where they work, to want its cores. */
+  @Nullable ResourceProfile forBusyRanks(BackendProvider backend, int ranks, int executors) {
+    return backend.needsGpu() ? gpuRank : forSharingCores(ranks, executors);
   }
 
   /** For TCP ranks that divide their executors' cores among them. */
-  synchronized @Nullable ResourceProfile forSharingCores(int ranks, int executors) {
+  private synchronized @Nullable ResourceProfile forSharingCores(int ranks, int executors) {
     int cores = executorCores / ((ranks - 1) / Math.max(1, executors) + 1);
     if (cores <= taskCpus) {
       return null;

@@ -19,7 +19,11 @@ public record GroupSpec(
     int port,
     Secret secret,
     int ranks,
-    boolean nccl,
+    BackendProvider backend,
     int localCores,
     Settings settings)
-    implements Serializable {}
+    implements Serializable {
+  boolean isLocal() {
+    return localCores > 0;
+  }
+}

@@ -1,5 +1,6 @@
 package io.sparknccl.internal.stage.executor;
 
+import io.sparknccl.internal.stage.storage.PieceSummary;
 import java.io.Serializable;
 import java.util.Iterator;
 import java.util.List;
@@ -8,8 +9,9 @@ import java.util.List;
  * One kind of call: what the ranks do with the packed partitions.
  *
  * @param <T> the pieces that a packed partition consists of
+ * @param <S> what the driver must know of a piece
  */
-public interface Program<T> extends Serializable {
+public interface Program<T, S extends PieceSummary> extends PieceSummary.Maker<T, S> {
   /** What each rank runs. It may make its result's blocks as they are asked for. */
   interface RankBody<T> extends Serializable {
     Iterator<byte[]> run(RankInput<T> input) throws Exception;
@@ -31,14 +33,11 @@ public interface Program<T> extends Serializable {
 
   Class<T> pieceType();
 
-  /** Returns what the driver must know of a piece. The first number is its size in bytes. */
-  long[] label(T piece, int index);
-
   /**
    * Decides, on the driver, what the ranks will run.
    *
-   * @param labels of each partition's pieces
+   * @param summaries of each partition's pieces
    * @param owners each partition's rank
    */
-  RankBody<T> plan(List<List<long[]>> labels, int[] owners, int ranks);
+  RankBody<T> plan(List<List<S>> summaries, int[] owners, int ranks);
 }

@@ -13,6 +13,7 @@ import java.util.function.Consumer;
  * @param log takes lines for the driver's log
  */
 public record RankInput<T>(
+    BackendProvider backend,
     Communicator communicator,
     Iterator<T> pieces,
     int threads,

@@ -17,7 +17,7 @@ final class RankSessions {
   /** Occupies the warm session of a rank, or a new one. */
   static RankSession occupy(GroupSpec spec, int rank) {
     Key key = new Key(spec.group(), rank);
-    if (spec.nccl()) {
+    if (spec.backend().needsGpu()) {
       // Freeing device memory waits for running kernels, so finish it before this rank starts any.
       ALL.forEach(
           (other, session) -> {

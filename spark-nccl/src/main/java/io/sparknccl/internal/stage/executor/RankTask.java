@@ -3,37 +3,27 @@ package io.sparknccl.internal.stage.executor;
 import io.sparknccl.CollectiveException;
 import io.sparknccl.Communicator;
 import io.sparknccl.Phase;
-import io.sparknccl.internal.comm.Backend;
 import io.sparknccl.internal.comm.RankSession;
 import io.sparknccl.internal.comm.Versions;
-import io.sparknccl.internal.nccl.GpuStack;
-import io.sparknccl.internal.nccl.NcclBackend;
 import io.sparknccl.internal.rendezvous.Failure;
 import io.sparknccl.internal.rendezvous.FailureException;
 import io.sparknccl.internal.rendezvous.Member;
-import io.sparknccl.internal.settings.Settings;
 import io.sparknccl.internal.shims.ScalaBridge;
 import io.sparknccl.internal.stage.source.PackedInput;
 import io.sparknccl.internal.stage.storage.ExecutorLocation;
-import io.sparknccl.internal.tcp.TcpBackend;
 import java.io.IOException;
-import java.net.InetAddress;
-import java.net.InetSocketAddress;
-import java.net.NetworkInterface;
 import java.time.Duration;
 import java.util.Iterator;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.locks.LockSupport;
 import org.apache.spark.BarrierTaskContext;
 import org.apache.spark.TaskContext;
-import org.apache.spark.resource.ResourceInformation;
 
 /** One task of the barrier stage: it joins, runs the rank's body, and waits for the commit. */
 public record RankTask<T>(
     GroupSpec spec,
     long round,
-    PackedInput<T> input,
+    PackedInput<T, ?> input,
     List<List<Integer>> partitionsByRank,
     Program.RankBody<T> body,
     MetricsCollector collector)
@@ -68,7 +58,13 @@ public record RankTask<T>(
     Iterator<T> pieces = input.read(partitionsByRank.get(rank));
     return thenFinish(
         body.run(
-            new RankInput<>(communicator, pieces, threads(task), attempt.meter(), attempt::note)),
+            new RankInput<>(
+                spec.backend(),
+                communicator,
+                pieces,
+                threads(task),
+                attempt.meter(),
+                attempt::note)),
         () -> {
           long busy = System.nanoTime() - start;
           attempt.finish();
@@ -85,40 +81,12 @@ public record RankTask<T>(
           "Cannot start: the driver has spark-nccl %s, but executor %s has %s. Remove the other copy from its class path."
               .formatted(spec.version(), place.executor(), Versions.LIBRARY));
     }
-    int size = spec.ranks();
-    if (!spec.nccl()) {
-      String host = isLocal() ? InetAddress.getLoopbackAddress().getHostAddress() : place.host();
-      Settings.Network network = spec.settings().network();
-      Backend tcp =
-          new TcpBackend(
-              new InetSocketAddress(bindAddress(host), network.rankPort()),
-              network.portRetries(),
-              host,
-              spec.settings().tcp());
-      return attempt.join(size, tcp, Map.of(), null, () -> {});
-    }
-    ResourceInformation gpus = task.resourcesJMap().get("gpu");
-    NcclBackend nccl =
-        GpuStack.withCudf(gpus == null ? List.of() : List.of(gpus.addresses()), isLocal());
-    Backend.Connector withDriversId =
-        UniqueIds.read(task).map(id -> nccl.connector(task.partitionId(), size, id)).orElse(null);
-    return attempt.join(size, nccl, Map.of(), withDriversId, () -> {});
-  }
-
-  private boolean isLocal() {
-    return spec.localCores() > 0;
+    return spec.backend().join(attempt, spec, task);
   }
 
   private int threads(TaskContext task) {
     int asked = spec.settings().threads();
     return asked > 0 ? asked : Math.max(task.cpus(), spec.localCores() / spec.ranks());
-  }
-
-  /** Spark's address for this executor, or every address where that one is a forwarded one. */
-  private static InetAddress bindAddress(String host) throws IOException {
-    InetAddress address = InetAddress.getByName(host);
-    boolean own = address.isLoopbackAddress() || NetworkInterface.getByInetAddress(address) != null;
-    return own ? address : new InetSocketAddress(0).getAddress();
   }
 
   /** The result ends, and so can be stored, only once all ranks have finished and agree. */

@@ -1,11 +1,12 @@
 package io.sparknccl.internal.stage.executor;
 
+import io.sparknccl.internal.stage.storage.PieceSummary;
 import java.util.Iterator;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.StructType;
 
 /** A program whose ranks return blocks of rows, which become a DataFrame. */
-public interface TableProgram<T> extends Program<T> {
+public interface TableProgram<T, S extends PieceSummary> extends Program<T, S> {
   /** Packs one partition, on an executor. */
   Iterator<T> pack(Iterator<InternalRow> rows);
 

@@ -4,6 +4,7 @@ import io.sparknccl.CallMetrics;
 import io.sparknccl.internal.shims.ScalaBridge;
 import io.sparknccl.internal.stage.storage.ExecutorLocation;
 import io.sparknccl.internal.stage.storage.Manifest;
+import io.sparknccl.internal.stage.storage.PieceSummary;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
@@ -47,8 +48,9 @@ public record Outcome(
         }
         sent.clear();
       }
-      List<long[]> labels = sent.stream().map(block -> new long[] {block.length}).toList();
-      sent.add(0, Manifest.here(labels).encode());
+      List<PieceSummary.Size> sizes =
+          sent.stream().map(block -> new PieceSummary.Size(block.length)).toList();
+      sent.add(0, Manifest.here(sizes).encode());
       return sent.iterator();
     };
   }
@@ -62,9 +64,9 @@ public record Outcome(
     List<ExecutorLocation> places = new ArrayList<>();
     List<byte[]> onDriver = new ArrayList<>();
     for (Iterator<byte[]> next = results.iterator(); next.hasNext(); ) {
-      Manifest manifest = Manifest.decode(next.next());
+      Manifest<?> manifest = Manifest.decode(next.next());
       places.add(manifest.place());
-      manifest.labels().forEach(label -> onDriver.add(next.next()));
+      manifest.pieces().forEach(size -> onDriver.add(next.next()));
     }
     return new Outcome(stored, checkpoint, places, onDriver, metrics.apply(places));
   }

@@ -1,64 +1,39 @@
 package io.sparknccl.internal.stage.storage;
 
-import java.io.ByteArrayInputStream;
-import java.io.ByteArrayOutputStream;
-import java.io.DataInputStream;
-import java.io.DataOutputStream;
-import java.io.IOException;
+import io.sparknccl.internal.shims.ScalaBridge;
 import java.io.Serializable;
-import java.io.UncheckedIOException;
-import java.util.ArrayList;
+import java.nio.ByteBuffer;
 import java.util.List;
+import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
+import org.apache.spark.network.util.JavaUtils;
+import org.apache.spark.serializer.SerializerInstance;
 
-/**
- * What a task tells the driver about the partition that it stored.
- *
- * @param labels for each stored piece, a few numbers, of which the first is its size in bytes
- */
-public record Manifest(ExecutorLocation place, int stageAttempt, List<long[]> labels)
-    implements Serializable {
+/** What a task tells the driver about the partition that it stored. */
+public record Manifest<S extends PieceSummary>(
+    ExecutorLocation place, int stageAttempt, List<S> pieces) implements Serializable {
   /** Call it on a task's thread. */
-  public static Manifest here(List<long[]> labels) {
-    return new Manifest(ExecutorLocation.here(), TaskContext.get().stageAttemptNumber(), labels);
+  public static <S extends PieceSummary> Manifest<S> here(List<S> pieces) {
+    return new Manifest<>(ExecutorLocation.here(), TaskContext.get().stageAttemptNumber(), pieces);
   }
 
   public long bytes() {
-    return labels.stream().mapToLong(label -> label[0]).sum();
+    return pieces.stream().mapToLong(PieceSummary::bytes).sum();
   }
 
   /** Task results go through spark.serializer, and Kryo handles no records. */
-  public byte[] encode() throws IOException {
-    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
-    DataOutputStream out = new DataOutputStream(bytes);
-    out.writeUTF(place.executor());
-    out.writeUTF(place.host());
-    out.writeInt(stageAttempt);
-    out.writeInt(labels.size());
-    for (long[] label : labels) {
-      out.writeInt(label.length);
-      for (long number : label) {
-        out.writeLong(number);
-      }
-    }
-    return bytes.toByteArray();
+  public byte[] encode() {
+    return JavaUtils.bufferToArray(serializer().serialize(this, ScalaBridge.tag(Object.class)));
   }
 
-  public static Manifest decode(byte[] bytes) {
-    try (DataInputStream in = new DataInputStream(new ByteArrayInputStream(bytes))) {
-      ExecutorLocation place = new ExecutorLocation(in.readUTF(), in.readUTF());
-      int stageAttempt = in.readInt();
-      List<long[]> labels = new ArrayList<>();
-      for (int left = in.readInt(); left > 0; left--) {
-        long[] label = new long[in.readInt()];
-        for (int i = 0; i < label.length; i++) {
-          label[i] = in.readLong();
-        }
-        labels.add(label);
-      }
-      return new Manifest(place, stageAttempt, labels);
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
+  @SuppressWarnings("unchecked")
+  public static <S extends PieceSummary> Manifest<S> decode(byte[] bytes) {
+    ClassLoader loader = Manifest.class.getClassLoader();
+    return (Manifest<S>)
+        serializer().deserialize(ByteBuffer.wrap(bytes), loader, ScalaBridge.tag(Object.class));
+  }
+
+  private static SerializerInstance serializer() {
+    return SparkEnv.get().closureSerializer().newInstance();
   }
 }

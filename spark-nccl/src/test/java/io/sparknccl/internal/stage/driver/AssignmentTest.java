@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.sparknccl.internal.stage.storage.ExecutorLocation;
 import io.sparknccl.internal.stage.storage.Manifest;
+import io.sparknccl.internal.stage.storage.PieceSummary;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
@@ -26,7 +27,7 @@ class AssignmentTest {
 
   @Test
   void oneExecutorsPartitionsMoveOnlyForBalance() {
-    List<Manifest> partitions = on(LARGE, A, A, A, A);
+    List<Manifest<PieceSummary.Size>> partitions = on(LARGE, A, A, A, A);
     Assignment balanced = Assignment.make(partitions, 2, 1, List.of(), true);
     assertThat(balanced.homes()).containsExactly(Optional.of(A), Optional.empty());
     assertThat(balanced.partitionsOf(1)).hasSize(2);
@@ -48,7 +49,7 @@ class AssignmentTest {
     for (int trial = 0; trial < 500; trial++) {
       int ranks = random.nextInt(1, 8);
       int perExecutor = random.nextInt(1, 3);
-      List<Manifest> partitions =
+      List<Manifest<PieceSummary.Size>> partitions =
           Stream.generate(
                   () ->
                       on(random.nextLong(LARGE), new ExecutorLocation("e" + random.nextInt(5), "h"))
@@ -69,9 +70,9 @@ class AssignmentTest {
     }
   }
 
-  private static List<Manifest> on(long bytes, ExecutorLocation... places) {
+  private static List<Manifest<PieceSummary.Size>> on(long bytes, ExecutorLocation... places) {
     return Arrays.stream(places)
-        .map(place -> new Manifest(place, 0, List.of(new long[] {bytes})))
+        .map(place -> new Manifest<>(place, 0, List.of(new PieceSummary.Size(bytes))))
         .toList();
   }
 }

@@ -1,0 +1,51 @@
+package io.sparknccl.internal.stage.executor;
+
+import io.sparknccl.Communicator;
+import io.sparknccl.internal.comm.Backend;
+import io.sparknccl.internal.comm.RankSession;
+import io.sparknccl.internal.nccl.GpuRoster;
+import io.sparknccl.internal.nccl.GpuStack;
+import io.sparknccl.internal.nccl.NcclBackend;
+import io.sparknccl.internal.rendezvous.RosterCheck;
+import io.sparknccl.internal.settings.Settings;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.apache.spark.BarrierTaskContext;
+import org.apache.spark.resource.ResourceInformation;
+
+/** Ranks on the GPUs that Spark assigns, which connect through NCCL. */
+record NcclProvider() implements BackendProvider {
+  @Override
+  public String name() {
+    return Settings.NCCL;
+  }
+
+  @Override
+  public boolean needsGpu() {
+    return true;
+  }
+
+  @Override
+  public RosterCheck rosterCheck() {
+    return new GpuRoster();
+  }
+
+  @Override
+  public Optional<String> takeUniqueId(Settings settings) {
+    return settings.driverMakesId() ? UniqueIds.take() : Optional.empty();
+  }
+
+  @Override
+  public Communicator join(
+      RankSession.RankAttempt attempt, GroupSpec spec, BarrierTaskContext task) {
+    ResourceInformation gpus = task.resourcesJMap().get("gpu");
+    NcclBackend nccl =
+        GpuStack.withCudf(gpus == null ? List.of() : List.of(gpus.addresses()), spec.isLocal());
+    Backend.Connector withDriversId =
+        UniqueIds.read(task)
+            .map(id -> nccl.connector(task.partitionId(), spec.ranks(), id))
+            .orElse(null);
+    return attempt.join(spec.ranks(), nccl, Map.of(), withDriversId, () -> {});
+  }
+}
