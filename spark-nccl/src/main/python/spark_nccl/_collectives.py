@@ -47,6 +47,15 @@ class SparkCollectives:
         result = _jvm.call(lambda: self._api.allReduce(self._group, df._jdf, op, list(columns)))
         return DataFrame(result, self._spark)
 
+    def all_reduce_by_position(self, df: DataFrame, op: str, *columns: str) -> DataFrame:
+        """Returns rows in order, of which row j reduces row j of every partition.
+
+        :param op: as for :meth:`all_reduce`
+        """
+        reduce = self._api.allReduceByPosition
+        result = _jvm.call(lambda: reduce(self._group, df._jdf, op, list(columns)))
+        return DataFrame(result, self._spark)
+
     def all_gather(self, df: DataFrame) -> DataFrame:
         """Returns a partition for each rank, each with every row in the input's order."""
         return DataFrame(_jvm.call(lambda: self._group.allGather(df._jdf)), self._spark)
@@ -62,6 +71,14 @@ class SparkCollectives:
         text = schema if isinstance(schema, str) else schema.json()
         result = _jvm.call(lambda: self._api.mapRanks(self._group, df._jdf, text, function))
         return DataFrame(result, self._spark)
+
+    def cache(self, df: DataFrame) -> DataFrame:
+        """Reads the rows once, keeps them on the ranks, and returns a DataFrame of them."""
+        return DataFrame(_jvm.call(lambda: self._group.cache(df._jdf)), self._spark)
+
+    def uncache(self, table: DataFrame) -> None:
+        """Frees what :meth:`cache` returned, which then reads its input again."""
+        _jvm.call(lambda: self._group.uncache(table._jdf))
 
     def last_metrics(self) -> _metrics.CallMetrics | None:
         """Where the time went in the latest successful call."""

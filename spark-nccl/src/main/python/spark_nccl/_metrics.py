@@ -8,7 +8,7 @@ from spark_nccl import _jvm
 
 @dataclass(frozen=True)
 class RankMetrics:
-    """One rank's part. The keys are pack, join, upload, compute, collective and download."""
+    """One rank's part. The keys are pack, join, read, upload, compute, collective and download."""
 
     rank: int
     executor: str
@@ -21,11 +21,17 @@ class RankMetrics:
 
 @dataclass(frozen=True)
 class CallMetrics:
-    """All ranks' parts, in rank order, and the one that the others waited for."""
+    """All ranks' parts, in rank order, and the one that the others waited for.
+
+    ``source`` is ``"files"``, ``"cache"`` or ``"rows"``, and ``source_reason`` says why the call
+    took no faster way.
+    """
 
     call: str
     ranks: list[RankMetrics]
     slowest: RankMetrics
+    source: str = "rows"
+    source_reason: str = ""
 
 
 def from_java(optional: Any) -> CallMetrics | None:  # noqa: ANN401
@@ -46,4 +52,5 @@ def from_java(optional: Any) -> CallMetrics | None:  # noqa: ANN401
         )
         for rank in metrics.ranks().toArray()
     ]
-    return CallMetrics(metrics.call(), ranks, ranks[metrics.slowest().rank()])
+    slowest = ranks[metrics.slowest().rank()]
+    return CallMetrics(metrics.call(), ranks, slowest, metrics.source(), metrics.sourceReason())

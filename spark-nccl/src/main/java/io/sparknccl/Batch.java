@@ -7,9 +7,9 @@ import org.apache.spark.sql.Row;
 import org.apache.spark.sql.types.StructType;
 
 /**
- * Immutable rows with a schema, on the host: what a rank is given and what it returns. Those that
- * the library makes hold their rows as columns, and {@code io.sparknccl.cudf.Cudf} moves them to
- * and from a cuDF table without making {@link Row} objects.
+ * Immutable rows with a schema: what a rank is given and what it returns. Those that the library
+ * makes hold their rows as columns, and {@code io.sparknccl.cudf.Cudf} moves them to and from a
+ * cuDF table without making {@link Row} objects.
  */
 public interface Batch {
   /**

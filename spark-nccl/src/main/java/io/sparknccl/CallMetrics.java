@@ -7,6 +7,15 @@ public interface CallMetrics {
   /** The call's name, such as {@code "allReduce"}. */
   String call();
 
+  /**
+   * How the rows reached the ranks: {@code "files"}, {@code "cache"} or {@code "rows"}. Later
+   * versions may add sources.
+   */
+  String source();
+
+  /** Why the call took no faster way, or an empty string if there is none. */
+  String sourceReason();
+
   /** In rank order. */
   List<RankMetrics> ranks();
 

@@ -27,7 +27,8 @@ class ArchitectureTest {
           List.of(".internal.stage.executor"),
           List.of(".internal.stage.source", ".internal.stage.sink"),
           List.of(".internal.stage.storage"),
-          List.of(".internal.aggregate"),
+          List.of(".internal.aggregate.gpu"),
+          List.of(".internal.aggregate", ".internal.table.parquet"),
           List.of(".internal.table"),
           List.of(".internal.nccl", ".internal.tcp"),
           List.of(".internal.cuda"),
@@ -62,7 +63,7 @@ class ArchitectureTest {
             "io.sparknccl.cudf",
             "..internal.cuda",
             "..internal.nccl",
-            "..internal.table",
+            "..internal.table..",
             "..internal..gpu")
         .should()
         .dependOnClassesThat()

@@ -4,6 +4,7 @@ import ai.rapids.cudf.Table;
 import io.sparknccl.Batch;
 import io.sparknccl.internal.rows.BlockBatch;
 import io.sparknccl.internal.rows.Layout;
+import io.sparknccl.internal.table.DeviceBatch;
 import io.sparknccl.internal.table.TableDownload;
 import io.sparknccl.internal.table.TableUpload;
 import java.util.List;
@@ -20,11 +21,17 @@ import org.apache.spark.sql.types.StructType;
 public final class Cudf {
   private Cudf() {}
 
-  /** Uploads a batch that has at least one column. The caller closes the table. */
+  /**
+   * Copies a batch that has at least one column. The caller closes the table. A rank's rows from
+   * the files or cache source are on the GPU already, and never cross the bus.
+   */
   public static Table copyToTable(Batch batch) {
     StructType schema = batch.schema();
     if (schema.isEmpty()) {
       throw new IllegalArgumentException("Invalid batch: a cuDF table needs at least one column.");
+    }
+    if (batch instanceof DeviceBatch onDevice) {
+      return onDevice.copyToTable();
     }
     List<byte[]> blocks =
         batch instanceof BlockBatch stored ? stored.blocks() : BlockBatch.blocksOf(batch, schema);
@@ -37,6 +44,8 @@ public final class Cudf {
    * @throws IllegalArgumentException if a column's type is not the one that the schema maps to
    */
   public static Batch copyToBatch(StructType schema, Table table) {
-    return new BlockBatch(schema, TableDownload.download(Layout.of(schema), table));
+    int threads = Runtime.getRuntime().availableProcessors();
+    return new BlockBatch(
+        schema, TableDownload.download(Layout.of(schema), List.of(table), threads));
   }
 }

@@ -8,7 +8,10 @@ public interface RankContext {
   /** This rank's communicator, which is valid until the function returns. */
   Communicator communicator();
 
-  /** This rank's rows: whole partitions of the input, in the input's order. It may be empty. */
+  /**
+   * This rank's rows: whole partitions of the input, in the input's order. It may be empty, and is
+   * valid until the function returns.
+   */
   Batch partition();
 
   /** How many threads this rank may keep busy. */

@@ -9,6 +9,7 @@ import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.calls.AllGatherProgram;
 import io.sparknccl.internal.calls.AllReduceProgram;
 import io.sparknccl.internal.calls.ArraySumProgram;
+import io.sparknccl.internal.calls.ByPositionProgram;
 import io.sparknccl.internal.calls.MapRanksProgram;
 import io.sparknccl.internal.doctor.Doctor;
 import io.sparknccl.internal.rendezvous.Messages;
@@ -89,12 +90,21 @@ public final class SparkCollectives implements AutoCloseable {
    */
   public Dataset<Row> allReduce(Dataset<Row> input, ReduceOp op, String... columns) {
     requireNonNull(op, "op");
-    if (columns.length == 0) {
-      throw new IllegalArgumentException("Invalid allReduce: name at least one column.");
-    }
-    Dataset<Row> chosen =
-        input.select(Arrays.stream(columns).map(functions::col).toArray(Column[]::new));
+    Dataset<Row> chosen = select("allReduce", input, columns);
     return group.call(chosen, new AllReduceProgram(chosen.schema(), op));
+  }
+
+  /**
+   * Returns as many rows as each partition has: row j reduces row j of every partition, with the
+   * types and meanings of {@link #allReduce}. The result is one copy, in order.
+   *
+   * @param columns resolved as {@link functions#col} resolves them
+   * @throws IllegalArgumentException if the partitions differ in their numbers of rows
+   */
+  public Dataset<Row> allReduceByPosition(Dataset<Row> input, ReduceOp op, String... columns) {
+    requireNonNull(op, "op");
+    Dataset<Row> chosen = select("allReduceByPosition", input, columns);
+    return group.call(chosen, new ByPositionProgram(chosen.schema(), op));
   }
 
   /** Returns {@link #ranks} partitions, each holding every row of the input, in its order. */
@@ -132,12 +142,36 @@ public final class SparkCollectives implements AutoCloseable {
     return ArraySumProgram.run(group, input.rdd(), length, accumulator::add);
   }
 
+  /**
+   * Reads the input once, keeps its rows on the ranks, and returns an ordinary DataFrame of those
+   * rows, in the same partitions. Calls and fits on it, and on its filters and projections, find
+   * them on the GPUs. The executors also hold a copy, free to spill to disk, which serves Spark's
+   * own reads and whatever does not fit on a GPU. After an executor is lost, the whole input is
+   * read again.
+   */
+  public Dataset<Row> cache(Dataset<Row> input) {
+    return group.cache(input);
+  }
+
+  /**
+   * Frees a cached table, whose DataFrame then reads its input again. Closing the group does the
+   * same. Doing it twice does nothing.
+   *
+   * @param table the very DataFrame that {@link #cache} returned
+   */
+  public void uncache(Dataset<Row> table) {
+    group.uncache(table);
+  }
+
   /** Where the time went in this group's latest successful call, if there was one. */
   public Optional<CallMetrics> lastMetrics() {
     return group.lastMetrics();
   }
 
-  /** Releases the executors' communicators, and fails a call that is running. Results stay. */
+  /**
+   * Releases the executors' communicators and cached tables, and fails a call that is running.
+   * Results stay.
+   */
   @Override
   public void close() {
     group.close();
@@ -148,6 +182,13 @@ public final class SparkCollectives implements AutoCloseable {
   public String toString() {
     return "%s on the %s back end (%s)"
         .formatted(Messages.count(ranks(), "rank"), backend(), group.backendReason());
+  }
+
+  private static Dataset<Row> select(String call, Dataset<Row> input, String[] columns) {
+    if (columns.length == 0) {
+      throw new IllegalArgumentException("Invalid " + call + ": name at least one column.");
+    }
+    return input.select(Arrays.stream(columns).map(functions::col).toArray(Column[]::new));
   }
 
   private record Context(Communicator communicator, Batch partition, int threads)

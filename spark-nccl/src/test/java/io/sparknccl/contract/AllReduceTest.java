@@ -1,10 +1,14 @@
 package io.sparknccl.contract;
 
-import static org.apache.spark.sql.functions.col;
+import static io.sparknccl.testing.Aggregates.NUMBERS;
+import static io.sparknccl.testing.Aggregates.aggregate;
+import static io.sparknccl.testing.Aggregates.assertSame;
+import static io.sparknccl.testing.Aggregates.flatten;
+import static io.sparknccl.testing.Aggregates.row;
+import static io.sparknccl.testing.Aggregates.schema;
 import static org.apache.spark.sql.functions.expr;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.assertj.core.api.Assertions.within;
 
 import io.sparknccl.ReduceOp;
 import io.sparknccl.spark.SparkCollectives;
@@ -14,31 +18,21 @@ import io.sparknccl.testing.RandomData;
 import io.sparknccl.testing.Rows;
 import io.sparknccl.testing.Sessions;
 import io.sparknccl.testing.Values;
-import java.math.BigDecimal;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
-import java.util.Random;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.apache.spark.ml.linalg.DenseVector;
 import org.apache.spark.ml.linalg.SQLDataTypes;
 import org.apache.spark.ml.linalg.Vector;
-import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.sql.AnalysisException;
-import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.SparkSession;
-import org.apache.spark.sql.functions;
-import org.apache.spark.sql.types.ArrayType;
 import org.apache.spark.sql.types.DataType;
-import org.apache.spark.sql.types.NumericType;
-import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
-import org.apache.spark.sql.types.UserDefinedType;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -47,19 +41,6 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 @Contract
 class AllReduceTest {
-  private static final int LENGTH = 3;
-  private static final List<String> NUMBERS =
-      List.of(
-          "tinyint",
-          "smallint",
-          "int",
-          "bigint",
-          "float",
-          "double",
-          "decimal(5,2)",
-          "decimal(18,4)",
-          "decimal(30,6)");
-
   private final SparkSession spark = Sessions.contract();
   private final SparkCollectives group = Sessions.group(spark, 2);
 
@@ -94,7 +75,7 @@ class AllReduceTest {
     Dataset<Row> input = data.frame(spark, schema, () -> row(data, schema, op));
     Dataset<Row> ours = Sessions.group(spark, 4).allReduce(input, op, schema.fieldNames());
     assertThat(ours.first().get(NUMBERS.size())).isInstanceOf(DenseVector.class);
-    assertSame(positions(ours), aggregate(positions(input), op));
+    assertSame(flatten(ours), aggregate(flatten(input), op));
   }
 
   @Test
@@ -240,92 +221,5 @@ class AllReduceTest {
         .hasMessageContaining("`Loss`");
     assertThatThrownBy(() -> group.allReduce(input, ReduceOp.SUM))
         .hasMessageContaining("at least one column");
-  }
-
-  private static StructType schema(Stream<DataType> types) {
-    StructType schema = new StructType();
-    for (DataType type : types.toList()) {
-      schema = schema.add("c" + schema.size(), type);
-    }
-    return schema;
-  }
-
-  private static Row row(RandomData data, StructType schema, ReduceOp op) {
-    return RowFactory.create(
-        Arrays.stream(schema.fields()).map(f -> value(data, f.dataType(), op)).toArray());
-  }
-
-  /** Values whose aggregate is finite, and whose product does not depend on the order. */
-  private static Object value(RandomData data, DataType type, ReduceOp op) {
-    Random random = data.random();
-    if (random.nextInt(6) == 0) {
-      return null;
-    } else if (type instanceof ArrayType array) {
-      return Stream.generate(() -> value(data, array.elementType(), op)).limit(LENGTH).toList();
-    } else if (type instanceof UserDefinedType) {
-      // Position 0 is always stored, and the others sometimes.
-      double[] values = data.vector(LENGTH).toArray();
-      values[0] = 1 + random.nextDouble();
-      return random.nextBoolean() ? Vectors.dense(values) : Vectors.dense(values).toSparse();
-    } else if (!(type instanceof NumericType)) {
-      return data.value(type, false);
-    }
-    int small = random.nextBoolean() ? -1 : random.nextInt(1, 4);
-    boolean product = op == ReduceOp.PROD;
-    return switch (type.simpleString()) {
-      case "float" -> (float) random.nextGaussian();
-      case "double" -> random.nextGaussian();
-      case "bigint" -> product ? small : random.nextLong() >> 10;
-      case "tinyint" -> product ? (Object) (byte) small : data.value(type, false);
-      case "smallint" -> product ? (Object) (short) small : data.value(type, false);
-      case "int" -> product ? (Object) small : data.value(type, false);
-      default -> product ? BigDecimal.valueOf(small * 7L, 1) : data.value(type, false);
-    };
-  }
-
-  private static Dataset<Row> positions(Dataset<Row> frame) {
-    List<Column> columns = new ArrayList<>();
-    for (StructField field : frame.schema().fields()) {
-      Column array = col(field.name());
-      if (field.dataType() instanceof UserDefinedType) {
-        array =
-            functions.when(
-                array.isNotNull(), org.apache.spark.ml.functions.vector_to_array(array, "float64"));
-      }
-      for (int i = 0; i < LENGTH; i++) {
-        columns.add(array.getItem(i).as(field.name() + "_" + i));
-      }
-    }
-    return frame.select(columns.toArray(Column[]::new));
-  }
-
-  private static Dataset<Row> aggregate(Dataset<Row> input, ReduceOp op) {
-    return input.select(
-        Arrays.stream(input.columns())
-            .map(
-                name ->
-                    op == ReduceOp.PROD
-                        ? functions.product(col(name))
-                        : expr(op + "(" + name + ")"))
-            .toArray(Column[]::new));
-  }
-
-  private static void assertSame(Dataset<Row> ours, Dataset<Row> sparks) {
-    assertThat(ours.schema().fields())
-        .extracting(StructField::dataType)
-        .isEqualTo(Arrays.stream(sparks.schema().fields()).map(StructField::dataType).toList());
-    List<Row> actual = ours.collectAsList();
-    Row expected = sparks.first();
-    assertThat(actual).hasSize(1);
-    for (int i = 0; i < expected.size(); i++) {
-      String name = sparks.columns()[i];
-      if (expected.get(i) instanceof Double value) {
-        assertThat(actual.get(0).getDouble(i))
-            .as(name)
-            .isCloseTo(value, within(Math.abs(value) * 1e-10));
-      } else {
-        assertThat(actual.get(0).get(i)).as(name).isEqualTo(expected.get(i));
-      }
-    }
   }
 }

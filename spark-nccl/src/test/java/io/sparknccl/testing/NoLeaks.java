@@ -10,6 +10,10 @@ import org.junit.jupiter.api.extension.ExtensionContext;
 public final class NoLeaks implements AfterEachCallback {
   @Override
   public void afterEach(ExtensionContext context) {
+    if (context.getExecutionException().isPresent()) {
+      // Frees the tables that it cached, which would fail every later test too.
+      Sessions.closeGroups();
+    }
     if (Sessions.ON_GPU) {
       Ranks.run(
           Sessions.EXECUTORS,

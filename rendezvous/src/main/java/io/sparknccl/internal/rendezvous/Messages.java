@@ -3,6 +3,7 @@ package io.sparknccl.internal.rendezvous;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Locale;
 
 /** Phrases for error messages. */
 public final class Messages {
@@ -39,5 +40,12 @@ public final class Messages {
     return members.size() <= 2
         ? list(members)
         : "ranks " + list(members.stream().map(Member::rank).toList());
+  }
+
+  /** Returns "1.5 GiB" or "0.3 MiB". */
+  public static String size(long bytes) {
+    return bytes >= 1L << 30
+        ? String.format(Locale.ROOT, "%.1f GiB", bytes / 0x1p30)
+        : String.format(Locale.ROOT, "%.1f MiB", Math.max(0, bytes) / 0x1p20);
   }
 }

@@ -36,7 +36,7 @@ public final class Round {
   private enum Gate {
     ARRIVAL("start"),
     READINESS("load its libraries"),
-    EXCHANGE("connect"),
+    EXCHANGE("connect or report its progress"),
     FINISH("finish");
 
     private final String verb;

@@ -27,15 +27,15 @@ abstract class Accumulator {
   abstract void merge(Object state, int from, int to);
 
   /**
-   * Merges all ranks' states into rank 0's, which alone makes the result. It is called inside a
+   * Merges all ranks' states into the root's, which alone makes the result. It is called inside a
    * group.
    *
    * @return what to run once the group has finished
    */
-  abstract Runnable share(Communicator communicator);
+  abstract Runnable share(Communicator communicator, int root);
 
-  static void reduceInPlace(Communicator communicator, Buffer values, ReduceOp op) {
-    communicator.reduce(values, values, op, 0);
+  static void reduceInPlace(Communicator communicator, Buffer values, ReduceOp op, int root) {
+    communicator.reduce(values, values, op, root);
   }
 
   /**
@@ -45,10 +45,10 @@ abstract class Accumulator {
    */
   abstract Object result(int position, long count);
 
-  /** Returns the results at all positions, where they are doubles of {@code count} values each. */
-  ArrayData doubles(int length, long count) {
+  /** Returns the results at some positions, where they are doubles of {@code count} values each. */
+  ArrayData doubles(int first, int length, long count) {
     double[] values = new double[length];
-    Arrays.setAll(values, position -> (Double) result(position, count));
+    Arrays.setAll(values, position -> (Double) result(first + position, count));
     return UnsafeArrayData.fromPrimitiveArray(values);
   }
 }

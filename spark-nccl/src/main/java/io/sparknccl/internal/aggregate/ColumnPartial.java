@@ -1,6 +1,7 @@
 package io.sparknccl.internal.aggregate;
 
 import io.sparknccl.internal.rows.UnsafeArrays;
+import io.sparknccl.internal.rows.VectorFields;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -12,15 +13,7 @@ import org.jspecify.annotations.Nullable;
 
 /** One column's aggregate over one partition. */
 final class ColumnPartial {
-  private static final InternalRow ZERO = new GenericInternalRow(new Object[] {0.0});
-
-  // The fields of an ML vector's storage.
-  private static final int VECTOR_FIELDS = 4;
-  private static final int KIND = 0;
-  private static final int SIZE = 1;
-  private static final int INDICES = 2;
-  private static final int VALUES = 3;
-  static final byte DENSE = 1;
+  static final InternalRow ZERO = new GenericInternalRow(new Object[] {0.0});
 
   private final ColumnRule rule;
   private final boolean mayHaveNullElements;
@@ -50,11 +43,13 @@ final class ColumnPartial {
       }
       case ARRAY -> addArray(row.getArray(column));
       case VECTOR -> {
-        InternalRow vector = row.getStruct(column, VECTOR_FIELDS);
-        if (vector.getByte(KIND) == DENSE) {
-          addArray(vector.getArray(VALUES));
-        } else if (admit(vector.getInt(SIZE))) {
-          addSparse(vector.getArray(INDICES).toIntArray(), vector.getArray(VALUES));
+        InternalRow vector = row.getStruct(column, VectorFields.COUNT);
+        if (vector.getByte(VectorFields.KIND) == VectorFields.DENSE) {
+          addArray(vector.getArray(VectorFields.VALUES));
+        } else if (admit(vector.getInt(VectorFields.SIZE))) {
+          addSparse(
+              vector.getArray(VectorFields.INDICES).toIntArray(),
+              vector.getArray(VectorFields.VALUES));
         }
       }
     }

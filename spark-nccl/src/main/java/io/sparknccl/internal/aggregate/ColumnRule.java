@@ -1,8 +1,13 @@
 package io.sparknccl.internal.aggregate;
 
 import io.sparknccl.ReduceOp;
+import io.sparknccl.internal.rows.VectorFields;
 import java.io.Serializable;
+import java.util.function.IntToLongFunction;
 import org.apache.spark.ml.linalg.SQLDataTypes;
+import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
+import org.apache.spark.sql.catalyst.util.ArrayData;
+import org.apache.spark.sql.catalyst.util.GenericArrayData;
 import org.apache.spark.sql.types.ArrayType;
 import org.apache.spark.sql.types.BooleanType;
 import org.apache.spark.sql.types.DataType;
@@ -15,16 +20,17 @@ import org.apache.spark.sql.types.NumericType;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.TimestampNTZType;
 import org.apache.spark.sql.types.TimestampType;
+import org.jspecify.annotations.Nullable;
 
 /**
  * How one column is reduced.
  *
  * @param element the type of the value at each position
  */
-record ColumnRule(String name, DataType type, Form form, DataType element, ReduceOp op)
+public record ColumnRule(String name, DataType type, Form form, DataType element, ReduceOp op)
     implements Serializable {
 
-  enum Form {
+  public enum Form {
     SCALAR,
     ARRAY,
     VECTOR
@@ -62,15 +68,75 @@ record ColumnRule(String name, DataType type, Form form, DataType element, Reduc
     };
   }
 
-  Accumulator newAccumulator(int length) {
-    if (isExtreme(op)) {
-      return ValueReaders.exceedsLong(element)
-          ? new WideExtremeAccumulator(op, (DecimalType) element, length)
-          : new ExtremeAccumulator(op, element, length);
+  public Fold fold() {
+    if (!isExtreme(op)) {
+      boolean real = resultElement() instanceof DoubleType;
+      return op == ReduceOp.PROD ? Fold.PRODUCT : real ? Fold.SUM : Fold.EXACT_SUM;
+    } else if (ValueReaders.exceedsLong(element)) {
+      return op == ReduceOp.MIN ? Fold.WIDE_MIN : Fold.WIDE_MAX;
     }
-    return resultElement() instanceof DoubleType
-        ? new DoubleAccumulator(op, element, length)
-        : new ExactAccumulator(op, element, resultElement(), length);
+    return op == ReduceOp.MIN ? Fold.MIN : Fold.MAX;
+  }
+
+  /** The numbers of state at each position. */
+  public int stateWidth() {
+    return switch (fold()) {
+      case EXACT_SUM -> ExactAccumulator.width(element);
+      case WIDE_MIN, WIDE_MAX -> 2;
+      default -> 1;
+    };
+  }
+
+  /** Whether the result depends on how many values each position has had. */
+  public boolean countsPositions() {
+    return form == Form.ARRAY || (form == Form.VECTOR && !ignoresZeros());
+  }
+
+  Accumulator newAccumulator(int length) {
+    return switch (fold()) {
+      case SUM, PRODUCT -> new DoubleAccumulator(op, element, length);
+      case EXACT_SUM -> new ExactAccumulator(op, element, resultElement(), length);
+      case MIN, MAX -> new ExtremeAccumulator(op, element, length);
+      case WIDE_MIN, WIDE_MAX -> new WideExtremeAccumulator(op, (DecimalType) element, length);
+    };
+  }
+
+  /**
+   * Returns one result, as Spark holds it internally.
+   *
+   * @param first the accumulator's position at which it starts
+   * @param values how many went into it, at least one
+   * @param counts for an array: how many elements went into each position of the accumulator
+   */
+  Object result(
+      Accumulator accumulator, int first, int length, long values, IntToLongFunction counts) {
+    return switch (form) {
+      case SCALAR -> at(accumulator, first, 0, values);
+      case ARRAY -> {
+        @Nullable Object[] elements = new Object[length];
+        for (int i = 0; i < length; i++) {
+          long count = counts.applyAsLong(first + i);
+          elements[i] = count == 0 ? null : at(accumulator, first, i, count);
+        }
+        yield new GenericArrayData(elements);
+      }
+      case VECTOR -> {
+        ArrayData dense = accumulator.doubles(first, length, values);
+        yield new GenericInternalRow(
+            new @Nullable Object[] {VectorFields.DENSE, null, null, dense});
+      }
+    };
+  }
+
+  private Object at(Accumulator accumulator, int first, int index, long count) {
+    try {
+      return accumulator.result(first + index, count);
+    } catch (ArithmeticException e) {
+      String where = form == Form.SCALAR ? "" : " at position " + index;
+      throw new ArithmeticException(
+          "Cannot take the %s of column `%s`%s: %s. Cast the column to double."
+              .formatted(op, name, where, e.getMessage()));
+    }
   }
 
   /** Whether a zero changes nothing, so that a sparse vector's gaps can be skipped. */

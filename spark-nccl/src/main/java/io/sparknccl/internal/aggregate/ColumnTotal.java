@@ -5,9 +5,6 @@ import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.comm.RangeSplitter;
 import java.util.Arrays;
 import java.util.Iterator;
-import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
-import org.apache.spark.sql.catalyst.util.ArrayData;
-import org.apache.spark.sql.catalyst.util.GenericArrayData;
 import org.jspecify.annotations.Nullable;
 
 /** One column's aggregate on a rank: first over its partitions, then over all ranks. */
@@ -42,41 +39,17 @@ final class ColumnTotal {
   /** As {@link Accumulator#share}. */
   Runnable share(Communicator communicator) {
     if (nulls.length > 0) {
-      Accumulator.reduceInPlace(communicator, communicator.wrap(nulls), ReduceOp.SUM);
+      Accumulator.reduceInPlace(communicator, communicator.wrap(nulls), ReduceOp.SUM, 0);
     }
-    return accumulator.share(communicator);
+    return accumulator.share(communicator, 0);
   }
 
   /** The aggregate as Spark holds it internally. */
   @Nullable Object result() {
-    if (shape.rows() == 0) {
-      return null;
-    }
-    return switch (rule.form()) {
-      case SCALAR -> at(0);
-      case ARRAY -> {
-        Object[] values = new Object[shape.length()];
-        for (int i = 0; i < values.length; i++) {
-          values[i] = at(i);
-        }
-        yield new GenericArrayData(values);
-      }
-      case VECTOR -> {
-        ArrayData dense = accumulator.doubles(shape.length(), shape.rows());
-        yield new GenericInternalRow(new Object[] {ColumnPartial.DENSE, null, null, dense});
-      }
-    };
-  }
-
-  private @Nullable Object at(int position) {
-    long count = shape.rows() - (nulls.length > 0 ? nulls[position] : 0);
-    try {
-      return count == 0 ? null : accumulator.result(position, count);
-    } catch (ArithmeticException e) {
-      String where = rule.form() == ColumnRule.Form.SCALAR ? "" : " at position " + position;
-      throw new ArithmeticException(
-          "Cannot take the %s of column `%s`%s: %s. Cast the column to double."
-              .formatted(rule.op(), rule.name(), where, e.getMessage()));
-    }
+    long rows = shape.rows();
+    return rows == 0
+        ? null
+        : rule.result(
+            accumulator, 0, shape.length(), rows, i -> rows - (nulls.length > 0 ? nulls[i] : 0));
   }
 }

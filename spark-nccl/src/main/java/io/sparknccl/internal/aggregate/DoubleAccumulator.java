@@ -69,11 +69,12 @@ final class DoubleAccumulator extends Accumulator {
   }
 
   @Override
-  Runnable share(Communicator communicator) {
+  Runnable share(Communicator communicator, int root) {
     reduceInPlace(
         communicator,
         communicator.wrap(totals),
-        op == ReduceOp.PROD ? ReduceOp.PROD : ReduceOp.SUM);
+        op == ReduceOp.PROD ? ReduceOp.PROD : ReduceOp.SUM,
+        root);
     return () -> {};
   }
 
@@ -83,9 +84,10 @@ final class DoubleAccumulator extends Accumulator {
   }
 
   @Override
-  ArrayData doubles(int length, long count) {
+  ArrayData doubles(int first, int length, long count) {
     return op == ReduceOp.AVG
-        ? super.doubles(length, count)
-        : UnsafeArrayData.fromPrimitiveArray(totals);
+        ? super.doubles(first, length, count)
+        : UnsafeArrayData.fromPrimitiveArray(
+            totals, Platform.DOUBLE_ARRAY_OFFSET + Double.BYTES * first, length, Double.BYTES);
   }
 }

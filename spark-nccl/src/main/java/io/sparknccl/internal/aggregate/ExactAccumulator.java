@@ -39,9 +39,13 @@ final class ExactAccumulator extends Accumulator {
     this.resultType = resultType;
     this.reader = ValueReaders.asLong(type);
     this.wide = ValueReaders.exceedsLong(type);
-    // Room for the value's bits and for those of any row count.
-    this.width = wide ? 5 : type.defaultSize() == Long.BYTES ? 3 : 2;
+    this.width = width(type);
     this.limbs = new long[Math.multiplyExact(width, length)];
+  }
+
+  /** Room for a value's bits and for those of any row count. */
+  static int width(DataType type) {
+    return ValueReaders.exceedsLong(type) ? 5 : type.defaultSize() == Long.BYTES ? 3 : 2;
   }
 
   @Override
@@ -78,9 +82,9 @@ final class ExactAccumulator extends Accumulator {
   }
 
   @Override
-  Runnable share(Communicator communicator) {
+  Runnable share(Communicator communicator, int root) {
     carry();
-    reduceInPlace(communicator, communicator.wrap(limbs), ReduceOp.SUM);
+    reduceInPlace(communicator, communicator.wrap(limbs), ReduceOp.SUM, root);
     return () -> {};
   }
 

@@ -57,8 +57,8 @@ final class ExtremeAccumulator extends Accumulator {
   }
 
   @Override
-  Runnable share(Communicator communicator) {
-    reduceInPlace(communicator, communicator.wrap(keys), op);
+  Runnable share(Communicator communicator, int root) {
+    reduceInPlace(communicator, communicator.wrap(keys), op, root);
     return () -> {};
   }
 

@@ -3,6 +3,7 @@ package io.sparknccl.internal.aggregate;
 import io.sparknccl.Communicator;
 import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.comm.RangeSplitter;
+import io.sparknccl.internal.rows.BlockColumn;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -29,6 +30,17 @@ public final class Reduction implements Serializable {
   public Reduction(StructType input, ReduceOp op) {
     this.rules =
         Arrays.stream(input.fields()).map(f -> ColumnRule.of(f, op)).toArray(ColumnRule[]::new);
+  }
+
+  public List<ColumnRule> rules() {
+    return List.of(rules);
+  }
+
+  /** Returns the shape of each of a block's columns. */
+  public List<Shape> shapes(BlockColumn block) {
+    return IntStream.range(0, rules.length)
+        .mapToObj(i -> Shape.of(rules[i], block.child(i)))
+        .toList();
   }
 
   public StructType resultSchema() {
@@ -89,6 +101,11 @@ public final class Reduction implements Serializable {
     private Agreed(ColumnRule[] rules, Shape[] shapes) {
       this.rules = rules;
       this.shapes = shapes;
+    }
+
+    /** Of each column's values: 1 for a scalar. */
+    public int[] lengths() {
+      return Arrays.stream(shapes).mapToInt(Shape::length).toArray();
     }
 
     /**

@@ -1,5 +1,7 @@
 package io.sparknccl.internal.aggregate;
 
+import io.sparknccl.internal.rows.BlockColumn;
+import io.sparknccl.internal.rows.VectorFields;
 import java.io.Serializable;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -32,6 +34,30 @@ public record Shape(long rows, int length, int otherLength, boolean hasNullEleme
     to[at + 1] = length;
     to[at + 2] = otherLength;
     to[at + 3] = hasNullElements ? 1 : 0;
+  }
+
+  /** Of one column of a block. */
+  static Shape of(ColumnRule rule, BlockColumn column) {
+    if (rule.form() == ColumnRule.Form.SCALAR) {
+      return new Shape(column.rows() - column.nulls(), 1, 1, false);
+    }
+    boolean vectors = rule.form() == ColumnRule.Form.VECTOR;
+    BlockColumn lists = vectors ? column.child(VectorFields.VALUES) : column;
+    Shape shape = NO_ROWS;
+    for (int row = 0; row < column.rows(); row++) {
+      if (!column.isNull(row)) {
+        boolean sparse =
+            vectors
+                && column.block().get(column.child(VectorFields.KIND).at(row))
+                    != VectorFields.DENSE;
+        int length =
+            sparse
+                ? column.block().getInt(column.child(VectorFields.SIZE).at(row))
+                : lists.offset(row + 1) - lists.offset(row);
+        shape = shape.plus(new Shape(1, length, length, false));
+      }
+    }
+    return shape;
   }
 
   Shape plus(Shape other) {

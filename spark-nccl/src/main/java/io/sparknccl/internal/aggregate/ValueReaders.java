@@ -61,6 +61,13 @@ public final class ValueReaders {
     return (values, i) -> (double) whole.read(values, i);
   }
 
+  /** What a type's stored number is divided by in that cast. */
+  public static double unit(DataType type) {
+    return type instanceof DecimalType decimal
+        ? Math.pow(10, decimal.scale())
+        : type instanceof TimestampType ? MICROS_PER_SECOND : 1;
+  }
+
   static boolean exceedsLong(DataType type) {
     return type instanceof DecimalType decimal && decimal.precision() > Decimal.MAX_LONG_DIGITS();
   }

@@ -46,7 +46,7 @@ final class WideExtremeAccumulator extends Accumulator {
   }
 
   @Override
-  Runnable share(Communicator communicator) {
+  Runnable share(Communicator communicator, int root) {
     long[] all = communicator.allGather(halves);
     return () -> {
       for (int at = 0; at < all.length; at += 2) {

@@ -3,10 +3,14 @@ package io.sparknccl.internal.calls;
 import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.aggregate.Reduction;
 import io.sparknccl.internal.aggregate.Shape;
+import io.sparknccl.internal.aggregate.gpu.TableReduction;
 import io.sparknccl.internal.rows.BlockWriter;
 import io.sparknccl.internal.rows.Layout;
-import io.sparknccl.internal.stage.executor.TableProgram;
+import io.sparknccl.internal.stage.executor.RankBody;
+import io.sparknccl.internal.stage.executor.TransformProgram;
+import io.sparknccl.internal.stage.source.Pieces;
 import io.sparknccl.internal.stage.storage.PieceSummary;
+import io.sparknccl.internal.table.Chunks;
 import java.lang.reflect.Array;
 import java.util.Iterator;
 import java.util.List;
@@ -14,8 +18,11 @@ import java.util.Optional;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.StructType;
 
-/** Reduces each partition as it is packed, so that only partial results reach the ranks. */
-public final class AllReduceProgram implements TableProgram<Object, AllReduceProgram.Summary> {
+/**
+ * Reduces all rows to one. Tables are reduced on the GPU. Rows that Spark's CPU holds are reduced
+ * as they are packed, so that only partial results reach the ranks.
+ */
+public final class AllReduceProgram implements TransformProgram<Object, AllReduceProgram.Summary> {
   private static final long serialVersionUID = 1;
 
   private final Reduction reduction;
@@ -55,7 +62,7 @@ public final class AllReduceProgram implements TableProgram<Object, AllReducePro
   }
 
   @Override
-  public Iterator<Object> pack(Iterator<InternalRow> rows) {
+  public Iterator<Object> pack(Iterator<InternalRow> rows, boolean lasting) {
     return reduction.partial(rows).iterator();
   }
 
@@ -67,14 +74,23 @@ public final class AllReduceProgram implements TableProgram<Object, AllReducePro
   }
 
   @Override
-  public RankBody<Object> plan(List<List<Summary>> summaries, int[] owners, int ranks) {
+  public RankBody<Pieces<Object>> plan(List<List<Summary>> summaries, int[] owners, int ranks) {
     Reduction.Agreed agreed =
         reduction.agree(summaries.stream().map(pieces -> pieces.get(0).shapes()).toList());
     Layout layout = Layout.of(resultSchema());
-    return input -> {
-      Optional<InternalRow> row =
-          agreed.total(input.pieces(), input.threads(), input.communicator());
+    return (rank, pieces) -> {
+      Optional<InternalRow> row = agreed.total(pieces.all(), rank.threads(), rank.communicator());
       return BlockWriter.blocks(layout, row.stream().iterator());
+    };
+  }
+
+  @Override
+  public RankBody<Chunks> planOnTables(int[] owners) {
+    Layout layout = Layout.of(resultSchema());
+    return (rank, chunks) -> {
+      try (TableReduction tables = new TableReduction(rank.communicator(), reduction)) {
+        return BlockWriter.blocks(layout, tables.toOneRow(chunks));
+      }
     };
   }
 }

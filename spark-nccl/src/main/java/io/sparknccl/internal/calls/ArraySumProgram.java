@@ -7,9 +7,12 @@ import io.sparknccl.internal.rows.DoubleBlocks;
 import io.sparknccl.internal.shims.ScalaBridge;
 import io.sparknccl.internal.stage.driver.Group;
 import io.sparknccl.internal.stage.executor.Program;
+import io.sparknccl.internal.stage.executor.RankBody;
+import io.sparknccl.internal.stage.source.Pieces;
 import io.sparknccl.internal.stage.storage.PieceSummary;
 import java.io.Serializable;
 import java.util.Collections;
+import java.util.Iterator;
 import java.util.List;
 import java.util.function.BiConsumer;
 import org.apache.spark.rdd.RDD;
@@ -71,12 +74,13 @@ public final class ArraySumProgram implements Program<double[], PieceSummary.Siz
   }
 
   @Override
-  public RankBody<double[]> plan(List<List<PieceSummary.Size>> sizes, int[] owners, int ranks) {
-    return rank -> {
+  public RankBody<Pieces<double[]>> plan(
+      List<List<PieceSummary.Size>> sizes, int[] owners, int ranks) {
+    return (rank, pieces) -> {
       double[] total = new double[length];
       try (RangeSplitter splitter = new RangeSplitter(rank.threads())) {
-        while (rank.pieces().hasNext()) {
-          double[] partial = rank.pieces().next();
+        for (Iterator<double[]> all = pieces.all(); all.hasNext(); ) {
+          double[] partial = all.next();
           splitter.run(
               length,
               (from, to) -> {

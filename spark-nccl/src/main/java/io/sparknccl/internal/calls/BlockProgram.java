@@ -1,21 +1,18 @@
 package io.sparknccl.internal.calls;
 
-import io.sparknccl.internal.rows.BlockColumn;
 import io.sparknccl.internal.rows.BlockWriter;
 import io.sparknccl.internal.rows.Layout;
-import io.sparknccl.internal.stage.executor.TableProgram;
+import io.sparknccl.internal.stage.executor.TransformProgram;
 import io.sparknccl.internal.stage.storage.PieceSummary;
 import java.util.Iterator;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.StructType;
 
 /** A program whose ranks take their input's rows as they are, in blocks. */
-abstract class BlockProgram implements TableProgram<byte[], BlockProgram.Summary> {
+abstract class BlockProgram implements TransformProgram<byte[], PieceSummary.Size> {
   private static final long serialVersionUID = 1;
 
-  private final Layout layout;
-
-  public record Summary(long bytes, int rows) implements PieceSummary {}
+  final Layout layout;
 
   BlockProgram(StructType input) {
     this.layout = Layout.of(input);
@@ -32,12 +29,12 @@ abstract class BlockProgram implements TableProgram<byte[], BlockProgram.Summary
   }
 
   @Override
-  public Iterator<byte[]> pack(Iterator<InternalRow> rows) {
+  public Iterator<byte[]> pack(Iterator<InternalRow> rows, boolean lasting) {
     return BlockWriter.blocks(layout, rows);
   }
 
   @Override
-  public Summary summarize(byte[] block, int index) {
-    return new Summary(block.length, BlockColumn.rowCount(block));
+  public PieceSummary.Size summarize(byte[] block, int index) {
+    return new PieceSummary.Size(block.length);
   }
 }

@@ -4,11 +4,18 @@ import io.sparknccl.Batch;
 import io.sparknccl.Communicator;
 import io.sparknccl.internal.rows.BlockBatch;
 import io.sparknccl.internal.rows.Layout;
+import io.sparknccl.internal.stage.executor.RankBody;
+import io.sparknccl.internal.stage.executor.RankInput;
+import io.sparknccl.internal.stage.source.Pieces;
+import io.sparknccl.internal.stage.storage.PieceSummary;
+import io.sparknccl.internal.table.Chunks;
+import io.sparknccl.internal.table.DeviceBatch;
 import java.io.IOException;
 import java.io.ObjectOutputStream;
 import java.io.OutputStream;
 import java.io.Serializable;
 import java.util.ArrayList;
+import java.util.Iterator;
 import java.util.List;
 import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
@@ -56,19 +63,33 @@ public final class MapRanksProgram extends BlockProgram {
   }
 
   @Override
-  public RankBody<byte[]> plan(List<List<Summary>> summaries, int[] owners, int ranks) {
+  public RankBody<Pieces<byte[]>> plan(
+      List<List<PieceSummary.Size>> summaries, int[] owners, int ranks) {
     Body function = body;
-    return rank -> {
+    return (rank, pieces) -> {
       List<byte[]> blocks = new ArrayList<>();
-      rank.pieces().forEachRemaining(blocks::add);
-      Batch result =
-          function.apply(rank.communicator(), new BlockBatch(input, blocks), rank.threads());
-      if (result == null) {
-        throw new IllegalArgumentException(
-            "Invalid result null from the rank function: return Batch.empty(schema) for no rows.");
-      }
-      return BlockBatch.blocksOf(result, output).iterator();
+      pieces.all().forEachRemaining(blocks::add);
+      return apply(function, rank, new BlockBatch(input, blocks));
     };
+  }
+
+  @Override
+  public RankBody<Chunks> planOnTables(int[] owners) {
+    Body function = body;
+    return (rank, chunks) -> {
+      try (DeviceBatch rows = DeviceBatch.read(input, chunks, rank.threads())) {
+        return apply(function, rank, rows);
+      }
+    };
+  }
+
+  private Iterator<byte[]> apply(Body function, RankInput rank, Batch rows) throws Exception {
+    Batch result = function.apply(rank.communicator(), rows, rank.threads());
+    if (result == null) {
+      throw new IllegalArgumentException(
+          "Invalid result null from the rank function: return Batch.empty(schema) for no rows.");
+    }
+    return BlockBatch.blocksOf(result, output).iterator();
   }
 
   /** Spark would find out only after the whole input has been packed. */

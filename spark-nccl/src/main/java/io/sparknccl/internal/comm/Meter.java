@@ -29,9 +29,19 @@ public final class Meter {
 
   /** Records an event that began at that {@link System#nanoTime} and has just ended. */
   public void add(Phase phase, long startNanos, long bytes) {
-    sums.addAndGet(at(phase), System.nanoTime() - startNanos);
-    sums.addAndGet(at(phase) + 1, bytes);
+    addTime(phase, startNanos);
+    addBytes(phase, bytes);
     sums.incrementAndGet(at(phase) + 2);
+  }
+
+  /** Records more time for an event that is counted already. */
+  public void addTime(Phase phase, long startNanos) {
+    sums.addAndGet(at(phase), System.nanoTime() - startNanos);
+  }
+
+  /** Records more bytes for an event that is counted already. */
+  public void addBytes(Phase phase, long bytes) {
+    sums.addAndGet(at(phase) + 1, bytes);
   }
 
   public Reading read() {

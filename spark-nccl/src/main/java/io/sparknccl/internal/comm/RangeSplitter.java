@@ -43,8 +43,12 @@ public final class RangeSplitter implements AutoCloseable {
       int to = (int) ((long) length * (range + 1) / ranges);
       others.add(CompletableFuture.runAsync(() -> work.run(number, from, to), helpers));
     }
-    work.run(0, 0, length / ranges);
-    CompletableFuture.allOf(others.toArray(CompletableFuture<?>[]::new)).join();
+    try {
+      work.run(0, 0, length / ranges);
+    } finally {
+      // The caller may free what the other ranges use as soon as this returns.
+      CompletableFuture.allOf(others.toArray(CompletableFuture<?>[]::new)).join();
+    }
   }
 
   @Override

@@ -9,8 +9,10 @@ import io.sparknccl.internal.rendezvous.Member;
 import io.sparknccl.internal.rendezvous.RendezvousClient;
 import io.sparknccl.internal.rendezvous.Secret;
 import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.BooleanSupplier;
@@ -126,6 +128,11 @@ public final class RankSession {
 
     public Meter meter() {
       return health.meter();
+    }
+
+    /** As {@link Backend.Exchange}, through the driver. Only the task's own thread may call it. */
+    public List<ByteBuffer> exchange(byte[] offer) {
+      return client.exchange(offer);
     }
 
     /** Sends a line for the driver's log. */

@@ -46,6 +46,10 @@ public final class CudaDevices {
     return has(device, cudart.CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED);
   }
 
+  static boolean supportsPools(int device) {
+    return has(device, cudart.CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED);
+  }
+
   /** Whether an address is in a GPU's memory. */
   public static boolean isOnDevice(long address) {
     try (IntPointer type = new IntPointer(1).put(0)) {
@@ -100,6 +104,22 @@ public final class CudaDevices {
     check(
         "clear GPU memory",
         cudart.cudaMemsetAsync(new Address(address), 0, bytes, cudart.cudaStreamPerThread()));
+  }
+
+  /** Starts to copy within the GPU, on the calling thread's stream. */
+  public static void copy(long source, long target, long bytes) {
+    check(
+        "copy on the GPU",
+        cudart.cudaMemcpyAsync(
+            new Address(target),
+            new Address(source),
+            bytes,
+            cudart.cudaMemcpyDeviceToDevice,
+            cudart.cudaStreamPerThread()));
+  }
+
+  static void synchronizeDevice() {
+    check("finish the GPU's work", cudart.cudaDeviceSynchronize());
   }
 
   /** Waits for the calling thread's stream. */

@@ -4,16 +4,13 @@ import ai.rapids.cudf.Cuda;
 import ai.rapids.cudf.DeviceMemoryBuffer;
 import ai.rapids.cudf.NativeDepsLoader;
 import ai.rapids.cudf.Rmm;
-import ai.rapids.cudf.RmmAllocationMode;
 import io.sparknccl.CollectiveException;
 import io.sparknccl.internal.comm.Memory;
 import io.sparknccl.internal.comm.Region;
+import io.sparknccl.internal.settings.PoolOptions;
 
 /** Device memory from cuDF's allocator, RMM, which serves one GPU for the life of the process. */
 public final class CudfMemory {
-
-  /** What NCCL, cuBLAS and kernels may still take, outside RMM. */
-  private static final long LIBRARY_BYTES = 512L << 20;
 
   private CudfMemory() {}
 
@@ -28,7 +25,7 @@ public final class CudfMemory {
     // The RAPIDS Accelerator, where present, owns RMM and has set it up before any task.
     if (!Rmm.isInitialized()) {
       Cuda.setDevice(device);
-      Rmm.initialize(RmmAllocationMode.CUDA_DEFAULT, null, 0);
+      DevicePool.install(PoolOptions.DEFAULT);
     }
     Cuda.autoSetDevice();
     if (Cuda.getDevice() != device) {
@@ -45,26 +42,15 @@ public final class CudfMemory {
     return new DeviceMemory(device, buffer.getAddress(), buffer::close);
   }
 
-  /** About how many more bytes the calling thread's GPU can give. */
-  public static long available() {
-    // Another plugin may have made a pool, whose free part CUDA counts as used.
-    long pool = Rmm.getPoolSize();
-    return pool > 0 ? pool - Rmm.getTotalBytesAllocated() : Cuda.memGetInfo().free - LIBRARY_BYTES;
-  }
-
   /** Allocates at least one byte, and fails without ending the executor. */
   public static DeviceMemoryBuffer allocate(long bytes) {
     try {
       return DeviceMemoryBuffer.allocate(Math.max(1, bytes));
-    } catch (OutOfMemoryError e) {
-      // Spark ends an executor that lets this error through, even as a cause.
-      long pool = Rmm.getPoolSize();
-      throw new CollectiveException(
-          pool > 0
-              ? "Cannot allocate %d bytes on the GPU: another plugin's RMM pool of %d bytes has %d free. Enlarge it (spark.rapids.memory.gpu.allocFraction), unpersist what it holds, or use more ranks. (%s)"
-                  .formatted(bytes, pool, available(), e.getMessage())
-              : "Cannot allocate %d bytes on the GPU, which has %d free. Use more ranks or less data. (%s)"
-                  .formatted(bytes, Cuda.memGetInfo().free, e.getMessage()));
+    } catch (OutOfMemoryError | RuntimeException e) {
+      if (OutOfDeviceMemory.matches(e)) {
+        throw OutOfDeviceMemory.report(bytes + " bytes", DevicePool.available(), e);
+      }
+      throw e;
     }
   }
 

@@ -49,13 +49,20 @@ public final class PinnedCopier {
     void write(long offset, int length, long pinned);
   }
 
+  /** Fills a part of an upload. */
+  public interface Filler {
+    void fill(long offset, ByteBuffer pinned);
+  }
+
+  public void fillAndUpload(long total, long target, Filler filler) {
+    upload(total, target, (at, length, pinned) -> filler.fill(at, half(at, total)));
+  }
+
   public void upload(Object array, int index, int count, long target) {
     long width = HostArrays.width(array);
     long total = count * width;
-    upload(
-        total,
-        target,
-        (at, length, pinned) -> HostArrays.put(array, index + (int) (at / width), half(at, total)));
+    fillAndUpload(
+        total, target, (at, pinned) -> HostArrays.put(array, index + (int) (at / width), pinned));
   }
 
   public void upload(long total, long target, Source source) {
@@ -67,7 +74,7 @@ public final class PinnedCopier {
     finish();
   }
 
-  void download(long source, Object array, int index, int count) {
+  public void download(long source, Object array, int index, int count) {
     long width = HostArrays.width(array);
     long total = count * width;
     for (long at = 0; at - HALF_BYTES < total; at += HALF_BYTES) {

@@ -1,25 +1,19 @@
 package io.sparknccl.internal.ml;
 
-import static java.util.Objects.requireNonNull;
-
 import io.sparknccl.CallMetrics;
 import io.sparknccl.internal.ml.algorithms.Trainer;
-import io.sparknccl.internal.ml.data.SampleBlock;
-import io.sparknccl.internal.ml.data.SamplePacker;
 import io.sparknccl.internal.ml.data.TrainingColumns;
 import io.sparknccl.internal.rows.DoubleBlocks;
 import io.sparknccl.internal.settings.Settings;
-import io.sparknccl.internal.shims.ScalaBridge;
 import io.sparknccl.internal.stage.driver.Group;
 import io.sparknccl.internal.stage.driver.SharedGroups;
 import io.sparknccl.internal.stage.source.InputRows;
+import java.io.Serializable;
+import java.util.List;
 import java.util.Map;
-import java.util.concurrent.atomic.AtomicReference;
-import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
-import org.apache.spark.sql.types.StructType;
 
 /** A finished fit. */
 public record Fit<R extends Trainer.Result, T extends Trainer<R>>(
@@ -27,8 +21,8 @@ public record Fit<R extends Trainer.Result, T extends Trainer<R>>(
   /** The most classes or centres. */
   static final int MAX_OUTPUTS = 1_000_000;
 
-  /** Checks the parameters against the data, on the driver, and chooses the trainer. */
-  public interface Planner<T extends Trainer<?>> {
+  /** Checks the parameters against the data, and chooses the trainer. */
+  public interface Planner<T extends Trainer<?>> extends Serializable {
     /**
      * Returns the trainer.
      *
@@ -52,31 +46,18 @@ public record Fit<R extends Trainer.Result, T extends Trainer<R>>(
     SparkSession spark = data.sparkSession();
     Settings settings = Settings.of(spark, overrides);
     Dataset<Row> input = columns.select(data);
-    // A retry may meet other data, so the last plan is the one that counts.
-    AtomicReference<Map.Entry<Integer, T>> planned = new AtomicReference<>();
-    Planner<T> recording =
-        (features, classes) -> {
-          T trainer = planner.plan(features, classes);
-          planned.set(Map.entry(features, trainer));
-          return trainer;
-        };
-    FitProgram program = new FitProgram(name, columns, settings.trainingBytes(), recording);
-    Group.Fetched result =
-        SharedGroups.use(
-            spark, settings, group -> group.fetch(() -> pack(input, columns), program));
-    Map.Entry<Integer, T> plan = requireNonNull(planned.get());
+    FitProgram program =
+        new FitProgram(
+            new FitProgram.Request(name, columns, input.schema(), settings.trainingBytes()),
+            planner);
+    Group.Fetched fetched = SharedGroups.use(spark, settings, group -> group.fetch(input, program));
+    List<double[]> arrays = fetched.blocks().stream().map(DoubleBlocks::decode).toList();
+    DataShape shape = DataShape.read(arrays.get(0));
+    T trainer = planner.plan(shape.features(), shape.classes());
     return new Fit<>(
-        plan.getValue(),
-        plan.getKey(),
-        plan.getValue().read(result.blocks().stream().map(DoubleBlocks::decode).toList()),
-        result.metrics());
-  }
-
-  private static RDD<SampleBlock> pack(Dataset<Row> input, TrainingColumns columns) {
-    InputRows source = InputRows.of(input);
-    boolean lasting = source.lasting();
-    StructType schema = input.schema();
-    return ScalaBridge.mapPartitions(
-        source.rows(), SampleBlock.class, rows -> new SamplePacker(rows, columns, schema, lasting));
+        trainer,
+        shape.features(),
+        trainer.read(arrays.subList(1, arrays.size())),
+        fetched.metrics());
   }
 }

@@ -1,46 +1,46 @@
 package io.sparknccl.internal.ml;
 
-import io.sparknccl.Communicator;
 import io.sparknccl.Phase;
-import io.sparknccl.internal.ml.algorithms.Trainer;
-import io.sparknccl.internal.ml.algorithms.Training;
 import io.sparknccl.internal.ml.data.SampleBlock;
+import io.sparknccl.internal.ml.data.SamplePacker;
+import io.sparknccl.internal.ml.data.SampleSummary;
 import io.sparknccl.internal.ml.data.Samples;
 import io.sparknccl.internal.ml.data.Share;
 import io.sparknccl.internal.ml.data.TrainingColumns;
-import io.sparknccl.internal.rows.DoubleBlocks;
-import io.sparknccl.internal.stage.executor.Program;
-import io.sparknccl.internal.stage.storage.PieceSummary;
-import java.util.Arrays;
+import io.sparknccl.internal.stage.executor.FrameProgram;
+import io.sparknccl.internal.stage.executor.RankBody;
+import io.sparknccl.internal.stage.source.Pieces;
+import io.sparknccl.internal.table.Chunks;
+import java.io.Serializable;
+import java.util.Iterator;
 import java.util.List;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.types.StructType;
 
 /** Loads each rank's rows into its back end's memory, once, and runs a trainer on them. */
-final class FitProgram implements Program<SampleBlock, FitProgram.Summary> {
+final class FitProgram implements FrameProgram<SampleBlock, SampleSummary> {
   private static final long serialVersionUID = 1;
 
-  private final String name;
-  private final TrainingColumns columns;
-  private final long memoryLimit;
+  /**
+   * @param schema of {@link TrainingColumns#select}
+   * @param memoryLimit on each rank, or 0 for none
+   */
+  record Request(String name, TrainingColumns columns, StructType schema, long memoryLimit)
+      implements Serializable {}
+
+  private final Request request;
+
+  /** Pack tasks have no use for it, and it holds the estimator. */
   private final transient Fit.Planner<?> planner;
 
-  /** The size of some rows, and their largest class label, or 0 where labels are no classes. */
-  record Summary(Share share, int largestClass) implements PieceSummary {
-    @Override
-    public long bytes() {
-      return share.bytes();
-    }
-  }
-
-  FitProgram(String name, TrainingColumns columns, long memoryLimit, Fit.Planner<?> planner) {
-    this.name = name;
-    this.columns = columns;
-    this.memoryLimit = memoryLimit;
+  FitProgram(Request request, Fit.Planner<?> planner) {
+    this.request = request;
     this.planner = planner;
   }
 
   @Override
   public String name() {
-    return name;
+    return request.name();
   }
 
   @Override
@@ -59,76 +59,34 @@ final class FitProgram implements Program<SampleBlock, FitProgram.Summary> {
   }
 
   @Override
-  public Summary summarize(SampleBlock block, int index) {
-    double largest = 0;
-    for (int row = 0; columns.classLabels() && row < block.rows(); row++) {
-      largest = Math.max(largest, block.labels()[row]);
-    }
-    return new Summary(block.share(), (int) largest);
+  public Iterator<SampleBlock> pack(Iterator<InternalRow> rows, boolean lasting) {
+    return new SamplePacker(rows, request.columns(), request.schema(), lasting);
   }
 
   @Override
-  public RankBody<SampleBlock> plan(List<List<Summary>> summaries, int[] owners, int ranks) {
-    List<Summary> all = summaries.stream().flatMap(List::stream).toList();
-    if (all.isEmpty()) {
-      throw new IllegalArgumentException(
-          "Cannot fit: the input has no rows"
-              + (columns.weight() == null ? "." : " whose weight is above 0."));
-    }
-    int features = all.get(0).share().features();
-    Share[] shares = new Share[ranks];
-    Arrays.fill(shares, new Share(features, 0, 0, 0));
-    for (int partition = 0; partition < owners.length; partition++) {
-      for (Summary block : summaries.get(partition)) {
-        if (block.share().features() != features) {
-          throw columns.sizesDiffer(block.share().features(), features);
-        }
-        shares[owners[partition]] = shares[owners[partition]].plus(block.share());
-      }
-    }
-    Trainer<?> trainer =
-        planner.plan(
-            features, 1 + all.stream().mapToInt(Summary::largestClass).max().orElseThrow());
-    checkLimits(features, trainer.outputs(), shares);
-    long largest =
-        summaries.stream()
-            .mapToLong(p -> p.stream().mapToLong(Summary::bytes).sum())
-            .max()
-            .orElseThrow();
-    return body(
-        name, trainer, new MemoryPlan(List.of(shares), largest, trainer.outputs(), memoryLimit));
+  public SampleSummary summarize(SampleBlock block, int index) {
+    return SampleSummary.of(block.share(), block.labels(), request.columns());
   }
 
-  private static void checkLimits(int features, int outputs, Share[] shares) {
-    if ((features + 1L) * outputs > DoubleBlocks.MAX_LENGTH || outputs > Fit.MAX_OUTPUTS) {
-      throw new IllegalArgumentException(
-          "Cannot fit %d features for %d classes or centres: a model has at most %d coefficients, and %d classes or centres."
-              .formatted(features, outputs, DoubleBlocks.MAX_LENGTH, Fit.MAX_OUTPUTS));
-    }
-    if (Arrays.stream(shares).anyMatch(share -> share.rows() > Share.MAX_ROWS)) {
-      throw new IllegalArgumentException(
-          "Cannot fit: a rank takes at most " + Share.MAX_ROWS + " rows. Use more ranks.");
-    }
-  }
-
-  private static RankBody<SampleBlock> body(String name, Trainer<?> trainer, MemoryPlan memory) {
-    return rank -> {
-      Communicator comm = rank.communicator();
-      SampleMemory memoryOfRank = SampleMemory.of(rank.backend());
-      memory.check(comm, memoryOfRank);
-      Share share = memory.shares().get(comm.rank());
+  @Override
+  public RankBody<Pieces<SampleBlock>> plan(
+      List<List<SampleSummary>> summaries, int[] owners, int ranks) {
+    FitPlan plan = FitPlan.of(request, planner, summaries, owners, ranks);
+    return (rank, pieces) -> {
+      SampleMemory memory = SampleMemory.of(rank.backend());
+      plan.memory().check(rank.communicator(), memory);
+      Share share = plan.shareOf(rank);
       long start = System.nanoTime();
-      try (Samples samples = memoryOfRank.allocate(share, comm, rank.threads())) {
-        samples.load(rank.pieces());
-        rank.meter().add(Phase.UPLOAD, start, memoryOfRank.uploadedBytes(share));
-        return trainer
-            .train(new Training(name, comm, samples, rank.threads(), rank.meter(), rank.log()))
-            .map(Trainer.Result::arrays)
-            .orElse(List.of())
-            .stream()
-            .map(DoubleBlocks::encode)
-            .iterator();
+      try (Samples samples = memory.allocate(share, rank.communicator(), rank.threads())) {
+        samples.load(pieces.all());
+        rank.meter().add(Phase.UPLOAD, start, memory.uploadedBytes(share));
+        return plan.train(rank, samples);
       }
     };
+  }
+
+  @Override
+  public RankBody<Chunks> planOnTables(int[] owners) {
+    return new TableFit(request, planner, owners);
   }
 }

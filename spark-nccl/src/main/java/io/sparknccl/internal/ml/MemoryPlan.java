@@ -10,7 +10,7 @@ import io.sparknccl.internal.rendezvous.Messages;
 import java.io.Serializable;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Locale;
+import java.util.Optional;
 
 /**
  * The memory that a fit needs, which ranks check together before any of them uploads.
@@ -24,26 +24,36 @@ record MemoryPlan(List<Share> shares, long largestPartition, int outputs, long l
     implements Serializable {
   /** Every rank calls it. All throw if any is short. */
   void check(Communicator comm, SampleMemory memory) {
+    Optional<String> shortage = shortage(comm, memory);
+    if (shortage.isPresent()) {
+      throw new FailureException(Failure.Kind.REFUSED, shortage.get());
+    }
+  }
+
+  /** Every rank calls it. All get the explanation if any is short. */
+  Optional<String> shortage(Communicator comm, SampleMemory memory) {
     long available = memory.available();
     long[] room = comm.allGather(new long[] {limit > 0 ? Math.min(limit, available) : available});
     for (int rank = 0; rank < room.length; rank++) {
       long need = shares.get(rank).bytes() + working(shares.get(rank));
       if (need > room[rank]) {
-        throw new FailureException(Failure.Kind.REFUSED, explain(rank, need, room, memory.name()));
+        return Optional.of(explain(rank, need, room, memory.name()));
       }
     }
+    return Optional.empty();
   }
 
   private String explain(int rank, long need, long[] room, String memory) {
     long total = shares.stream().mapToLong(Share::bytes).sum();
     String problem =
         "Cannot fit: rank %d needs %s of %s and has %s. The rows take %s in all."
-            .formatted(rank, size(need), memory, size(room[rank]), size(total));
+            .formatted(
+                rank, Messages.size(need), memory, Messages.size(room[rank]), Messages.size(total));
     long least = Arrays.stream(room).min().orElseThrow();
     if (least <= model()) {
       return problem
           + " The model alone needs "
-          + size(model())
+          + Messages.size(model())
           + " on each rank, so more ranks would not help.";
     }
     // Assignment lets a rank have a tenth more than an equal share.
@@ -71,11 +81,5 @@ record MemoryPlan(List<Share> shares, long largestPartition, int outputs, long l
     return model()
         + 12 * share.rows()
         + 8 * Math.min(GpuSamples.CHUNK_DOUBLES, share.rows() * (outputs + 2));
-  }
-
-  private static String size(long bytes) {
-    return bytes >= 1L << 30
-        ? String.format(Locale.ROOT, "%.1f GiB", bytes / 0x1p30)
-        : String.format(Locale.ROOT, "%.1f MiB", Math.max(0, bytes) / 0x1p20);
   }
 }

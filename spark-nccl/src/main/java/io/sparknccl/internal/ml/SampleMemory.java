@@ -1,12 +1,13 @@
 package io.sparknccl.internal.ml;
 
 import io.sparknccl.Communicator;
-import io.sparknccl.internal.cuda.CudfMemory;
+import io.sparknccl.internal.cuda.DevicePool;
 import io.sparknccl.internal.ml.cpu.CpuSamples;
 import io.sparknccl.internal.ml.data.Samples;
 import io.sparknccl.internal.ml.data.Share;
 import io.sparknccl.internal.ml.gpu.GpuSamples;
 import io.sparknccl.internal.stage.executor.BackendProvider;
+import io.sparknccl.internal.table.TableStore;
 
 /** Where a rank keeps its training rows. */
 interface SampleMemory {
@@ -33,7 +34,7 @@ interface SampleMemory {
 
     @Override
     public long available() {
-      return CudfMemory.available();
+      return DevicePool.available() + TableStore.evictableBytes();
     }
 
     @Override

@@ -19,6 +19,7 @@ public final class GpuStack {
 
   private static @Nullable Throwable ncclError;
   private static int ncclVersion;
+  private static volatile boolean bound;
 
   private GpuStack() {}
 
@@ -82,7 +83,13 @@ public final class GpuStack {
     String visible = System.getenv("CUDA_VISIBLE_DEVICES");
     int device = DeviceChoice.choose(assigned, CudaDevices.uuids(), visible, local);
     CudfMemory.bind(device);
+    bound = true;
     return new NcclBackend(device, bytes -> CudfMemory.allocate(device, bytes));
+  }
+
+  /** Whether {@link #withCudf} has ever succeeded in this process. */
+  public static boolean isBound() {
+    return bound;
   }
 
   /** Returns the back end for a device, with plain CUDA memory. */

@@ -21,15 +21,12 @@ public final class PythonApi {
 
   public static Dataset<Row> allReduce(
       SparkCollectives group, Dataset<Row> input, String op, List<String> columns) {
-    ReduceOp reduction =
-        Arrays.stream(ReduceOp.values())
-            .filter(known -> known.name().equalsIgnoreCase(op))
-            .findAny()
-            .orElseThrow(
-                () ->
-                    new IllegalArgumentException(
-                        "Invalid reduction \"" + op + "\": use sum, prod, min, max or avg."));
-    return group.allReduce(input, reduction, columns.toArray(String[]::new));
+    return group.allReduce(input, reduction(op), columns.toArray(String[]::new));
+  }
+
+  public static Dataset<Row> allReduceByPosition(
+      SparkCollectives group, Dataset<Row> input, String op, List<String> columns) {
+    return group.allReduceByPosition(input, reduction(op), columns.toArray(String[]::new));
   }
 
   /** Takes the schema as JSON or as DDL. */
@@ -56,5 +53,15 @@ public final class PythonApi {
           e);
     }
     return group.mapRanks(input, type, function);
+  }
+
+  private static ReduceOp reduction(String op) {
+    return Arrays.stream(ReduceOp.values())
+        .filter(known -> known.name().equalsIgnoreCase(op))
+        .findAny()
+        .orElseThrow(
+            () ->
+                new IllegalArgumentException(
+                    "Invalid reduction \"" + op + "\": use sum, prod, min, max or avg."));
   }
 }

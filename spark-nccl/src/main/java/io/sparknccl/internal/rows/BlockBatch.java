@@ -5,7 +5,6 @@ import io.sparknccl.internal.rendezvous.Messages;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
-import java.util.function.Function;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.catalyst.CatalystTypeConverters;
@@ -14,7 +13,7 @@ import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
 
 /** A batch that holds its rows in blocks. */
-public record BlockBatch(StructType schema, List<byte[]> blocks) implements Batch {
+public record BlockBatch(StructType schema, List<byte[]> blocks) implements StoredBatch {
   /**
    * Returns the blocks of any batch, checked against a schema. That may name the columns otherwise,
    * but not reorder them.
@@ -23,10 +22,11 @@ public record BlockBatch(StructType schema, List<byte[]> blocks) implements Batc
     checkSchema(batch.schema(), schema);
     Layout layout = Layout.of(schema);
     List<byte[]> blocks = new ArrayList<>();
-    if (batch instanceof BlockBatch stored) {
+    if (batch instanceof StoredBatch stored) {
       blocks.addAll(stored.blocks());
     } else {
-      Iterator<InternalRow> rows = map(batch.rows().iterator(), ExternalRows.converter(schema));
+      Iterator<InternalRow> rows =
+          Iterators.map(batch.rows().iterator(), ExternalRows.converter(schema));
       BlockWriter.blocks(layout, rows).forEachRemaining(blocks::add);
     }
     blocks.forEach(block -> BlockChecks.check(layout, block));
@@ -42,7 +42,8 @@ public record BlockBatch(StructType schema, List<byte[]> blocks) implements Batc
   public Iterable<Row> rows() {
     Layout layout = Layout.of(schema);
     scala.Function1<Object, Object> toRow = CatalystTypeConverters.createToScalaConverter(schema);
-    return () -> map(BlockReader.rows(layout, blocks.iterator()), row -> (Row) toRow.apply(row));
+    return () ->
+        Iterators.map(BlockReader.rows(layout, blocks.iterator()), row -> (Row) toRow.apply(row));
   }
 
   @Override
@@ -62,19 +63,5 @@ public record BlockBatch(StructType schema, List<byte[]> blocks) implements Batc
           "Invalid batch of %s where the schema is %s."
               .formatted(actual.catalogString(), wanted.catalogString()));
     }
-  }
-
-  private static <A, B> Iterator<B> map(Iterator<A> source, Function<A, B> function) {
-    return new Iterator<>() {
-      @Override
-      public boolean hasNext() {
-        return source.hasNext();
-      }
-
-      @Override
-      public B next() {
-        return function.apply(source.next());
-      }
-    };
   }
 }

@@ -51,16 +51,16 @@ public record BlockColumn(
     return (bytes + 63) & ~63L;
   }
 
-  boolean isNull(int row) {
+  public boolean isNull(int row) {
     return nulls > 0 && (block.get(validityAt + (row >>> 3)) & (1 << (row & 7))) == 0;
   }
 
-  int offset(int row) {
+  public int offset(int row) {
     return block.getInt(offsetsAt + Integer.BYTES * row);
   }
 
   /** The position in the block of a fixed-width value. */
-  int at(int row) {
+  public int at(int row) {
     return dataAt + row * layout.kind().width();
   }
 

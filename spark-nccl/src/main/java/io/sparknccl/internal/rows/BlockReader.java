@@ -12,6 +12,7 @@ import org.apache.spark.sql.catalyst.util.ArrayData;
 import org.apache.spark.sql.catalyst.util.GenericArrayData;
 import org.apache.spark.sql.types.Decimal;
 import org.apache.spark.sql.types.DecimalType;
+import org.apache.spark.sql.types.StructType;
 import org.apache.spark.unsafe.Platform;
 import org.apache.spark.unsafe.types.UTF8String;
 import org.jspecify.annotations.Nullable;
@@ -43,6 +44,14 @@ public final class BlockReader {
         return struct(block, row++);
       }
     };
+  }
+
+  /** As {@link #rows}, but faster where it can be: a row is valid only until the next is read. */
+  public static Iterator<InternalRow> views(StructType schema, Iterator<byte[]> blocks) {
+    Layout layout = Layout.of(schema);
+    return BlockVector.serves(schema)
+        ? Iterators.flatMap(blocks, block -> BlockVector.batch(layout, block).rowIterator())
+        : rows(layout, blocks);
   }
 
   private static @Nullable Object value(BlockColumn column, int row) {
@@ -77,7 +86,7 @@ public final class BlockReader {
     };
   }
 
-  private static byte[] bytes(BlockColumn column, int row) {
+  static byte[] bytes(BlockColumn column, int row) {
     int from = column.dataAt() + column.offset(row);
     return Arrays.copyOfRange(
         column.block().array(), from, column.dataAt() + column.offset(row + 1));

@@ -2,14 +2,13 @@ package io.sparknccl.internal.rows;
 
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
-import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
 import org.apache.spark.sql.catalyst.InternalRow;
 
 /** Cuts rows into blocks. */
 public final class BlockWriter {
-  private static final int TARGET_BYTES = 4 << 20;
+  public static final int TARGET_BYTES = 4 << 20;
   private static final int MAX_ROWS = 1 << 22;
 
   private final Layout layout;
@@ -40,23 +39,18 @@ public final class BlockWriter {
     };
   }
 
-  /**
-   * Returns the blocks of a struct column without nulls.
-   *
-   * @param sourceBytes about how large it is
-   */
-  public static List<byte[]> blocks(Layout layout, ArrowColumn source, int rows, long sourceBytes) {
+  /** Returns some rows of a struct column without nulls. */
+  public static byte[] block(Layout layout, ArrowColumn source, int from, int to) {
     BlockWriter writer = new BlockWriter(layout);
-    List<byte[]> blocks = new ArrayList<>();
-    // Small strides keep blocks near their size even where rows differ a lot.
-    long stride = Math.max(1, (long) rows * (TARGET_BYTES / 16) / Math.max(1, sourceBytes));
-    for (long from = 0; from < rows; from += stride) {
-      writer.root.appendRange(source, (int) from, (int) Math.min(rows, from + stride));
-      if (writer.isFull() || from + stride >= rows) {
-        blocks.add(writer.drain());
-      }
-    }
-    return blocks;
+    writer.root.appendRange(source, from, to);
+    return writer.drain();
+  }
+
+  /** Returns one block of any size. */
+  public static byte[] block(Layout layout, List<InternalRow> rows) {
+    BlockWriter writer = new BlockWriter(layout);
+    rows.forEach(writer.root::appendStruct);
+    return writer.drain();
   }
 
   /** Returns a block without rows. */

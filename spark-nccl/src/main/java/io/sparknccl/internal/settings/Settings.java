@@ -20,6 +20,7 @@ import org.jspecify.annotations.Nullable;
  * @param driverMakesId whether the driver should try to make ncclUniqueIds
  * @param driverResultBytes the size up to which the row of an allReduce is kept on the driver
  * @param trainingBytes the most memory that a rank may use for a fit, or 0 for all that it has
+ * @param rowsOnly whether calls must take the rows source
  */
 public record Settings(
     int ranks,
@@ -31,11 +32,14 @@ public record Settings(
     long driverResultBytes,
     long trainingBytes,
     boolean strict,
+    boolean rowsOnly,
+    PoolOptions pool,
     Network network,
     TcpOptions tcp)
     implements Serializable {
   public static final String RANKS = "spark.nccl.ranks";
   public static final String BACKEND = "spark.nccl.backend";
+  public static final String SOURCE = "spark.nccl.source";
   public static final String TIMEOUT = "spark.nccl.timeout";
   public static final String ALLOW_UNENCRYPTED = "spark.nccl.allowUnencrypted";
   public static final String AUTO = "auto";
@@ -71,6 +75,10 @@ public record Settings(
         source.bytes("spark.nccl.driverResultSize", "16m"),
         source.bytes("spark.nccl.ml.memoryPerRank", "0"),
         source.flag("spark.nccl.strict"),
+        source.choice(SOURCE, AUTO, "rows").equals("rows"),
+        new PoolOptions(
+            source.choice("spark.nccl.gpu.pool", "true", "false").equals("true"),
+            source.bytes(PoolOptions.LIMIT, "0")),
         new Network(
             source.port("spark.nccl.port"),
             source.port("spark.nccl.tcp.port"),
@@ -93,6 +101,8 @@ public record Settings(
         driverResultBytes,
         trainingBytes,
         strict,
+        rowsOnly,
+        pool,
         network,
         tcp);
   }

@@ -90,7 +90,7 @@ public final class ScalaBridge {
 
   /** Throws a checked exception as Scala does, so that Spark reports the user's own. */
   @SuppressWarnings("unchecked")
-  static <E extends Throwable> RuntimeException rethrow(Throwable error) throws E {
+  public static <E extends Throwable> RuntimeException rethrow(Throwable error) throws E {
     throw (E) error;
   }
 

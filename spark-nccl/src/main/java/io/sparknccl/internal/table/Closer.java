@@ -4,10 +4,10 @@ import io.sparknccl.CollectiveException;
 import io.sparknccl.internal.comm.Resources;
 
 /** Closes cuDF objects, newest first, however the code that made them ends. */
-final class Closer implements AutoCloseable {
+public final class Closer implements AutoCloseable {
   private final Resources resources = new Resources();
 
-  <T extends AutoCloseable> T add(T resource) {
+  public <T extends AutoCloseable> T add(T resource) {
     resources.add(
         () -> {
           try {

@@ -2,6 +2,8 @@ package io.sparknccl.internal.table;
 
 import ai.rapids.cudf.ColumnView;
 import ai.rapids.cudf.DType;
+import ai.rapids.cudf.Table;
+import io.sparknccl.internal.rendezvous.Messages;
 import io.sparknccl.internal.rows.Layout;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DateType;
@@ -10,10 +12,10 @@ import org.apache.spark.sql.types.TimestampNTZType;
 import org.apache.spark.sql.types.TimestampType;
 
 /** The cuDF type of each stored column. */
-final class CudfTypes {
+public final class CudfTypes {
   private CudfTypes() {}
 
-  static DType of(Layout layout) {
+  public static DType of(Layout layout) {
     DataType type = layout.type();
     int scale = type instanceof DecimalType decimal ? -decimal.scale() : 0;
     boolean timestamp = type instanceof TimestampType || type instanceof TimestampNTZType;
@@ -34,8 +36,22 @@ final class CudfTypes {
     };
   }
 
+  /** Checks a table against the layout of its rows. */
+  public static void check(Layout layout, Table table) {
+    if (table.getNumberOfColumns() != layout.children().size()) {
+      throw new IllegalArgumentException(
+          "Invalid table of %s for %s."
+              .formatted(
+                  Messages.count(table.getNumberOfColumns(), "column"),
+                  layout.type().simpleString()));
+    }
+    for (int i = 0; i < table.getNumberOfColumns(); i++) {
+      check(layout.child(i), table.getColumn(i));
+    }
+  }
+
   /** Checks a column and its children against a layout. */
-  static void check(Layout layout, ColumnView column) {
+  public static void check(Layout layout, ColumnView column) {
     boolean binary = layout.kind() == Layout.Kind.BINARY;
     DType expected = of(layout);
     if (!column.getType().equals(expected)

@@ -1,90 +1,86 @@
 package io.sparknccl.internal.table;
 
-import static java.util.Objects.requireNonNull;
-
-import ai.rapids.cudf.HostColumnVector;
-import ai.rapids.cudf.HostColumnVectorCore;
-import ai.rapids.cudf.HostMemoryBuffer;
+import ai.rapids.cudf.Cuda;
 import ai.rapids.cudf.Table;
-import io.sparknccl.internal.rendezvous.Messages;
-import io.sparknccl.internal.rows.ArrowColumn;
+import io.sparknccl.internal.comm.RangeSplitter;
 import io.sparknccl.internal.rows.BlockWriter;
+import io.sparknccl.internal.rows.Iterators;
 import io.sparknccl.internal.rows.Layout;
 import java.util.ArrayList;
+import java.util.Iterator;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
 
-/** Copies a table to the host and cuts it into blocks. */
-public final class TableDownload {
-  private TableDownload() {}
+/** Copies a table to the host as blocks, through pinned memory and on several threads. */
+public final class TableDownload implements AutoCloseable {
+  /** More threads than this only compete for the bus. */
+  private static final int MAX_THREADS = 16;
 
-  public static List<byte[]> download(Layout layout, Table table) {
-    if (table.getNumberOfColumns() != layout.children().size()) {
-      throw new IllegalArgumentException(
-          "Invalid table of %s for %s."
-              .formatted(
-                  Messages.count(table.getNumberOfColumns(), "column"),
-                  layout.type().simpleString()));
-    }
-    for (int i = 0; i < table.getNumberOfColumns(); i++) {
-      CudfTypes.check(layout.child(i), table.getColumn(i));
-    }
-    if (table.getRowCount() == 0) {
-      return List.of();
-    }
-    try (Closer closer = new Closer()) {
-      List<ArrowColumn> columns = new ArrayList<>();
-      long bytes = 0;
-      for (int i = 0; i < table.getNumberOfColumns(); i++) {
-        HostColumnVector column = closer.add(table.getColumn(i).copyToHost());
-        bytes += column.getHostMemorySize();
-        columns.add(adapt(layout.child(i), column));
-      }
-      ArrowColumn rows = new HostColumn(null, null, null, columns);
-      return BlockWriter.blocks(layout, rows, (int) table.getRowCount(), bytes);
-    }
+  private final Layout layout;
+  private final int threads;
+  private final RangeSplitter splitter;
+
+  public TableDownload(Layout layout, int threads) {
+    this.layout = layout;
+    this.threads = Math.min(threads, MAX_THREADS);
+    this.splitter = new RangeSplitter(this.threads);
   }
 
-  private static ArrowColumn adapt(Layout layout, HostColumnVectorCore column) {
-    List<ArrowColumn> children = new ArrayList<>();
-    for (int i = 0; i < layout.children().size(); i++) {
-      children.add(adapt(layout.child(i), column.getChildColumnView(i)));
+  /** Returns all blocks of some tables. */
+  public static List<byte[]> download(Layout layout, List<Table> tables, int threads) {
+    List<byte[]> blocks = new ArrayList<>();
+    try (TableDownload download = new TableDownload(layout, threads)) {
+      tables.forEach(table -> download.blocks(table).forEachRemaining(blocks::add));
     }
-    HostColumnVectorCore values =
-        layout.kind() == Layout.Kind.BINARY ? column.getChildColumnView(0) : column;
-    return new HostColumn(column.getValidity(), column.getOffsets(), values.getData(), children);
+    return blocks;
   }
 
-  /** cuDF leaves out the buffers that a column has no use for. */
-  private record HostColumn(
-      @Nullable HostMemoryBuffer validity,
-      @Nullable HostMemoryBuffer offsets,
-      @Nullable HostMemoryBuffer data,
-      List<ArrowColumn> children)
-      implements ArrowColumn {
-    @Override
-    public boolean hasNulls() {
-      return validity != null;
-    }
+  /**
+   * Returns a table's blocks, of which only one for each thread is made ahead. The table must stay
+   * open meanwhile.
+   *
+   * @throws IllegalArgumentException if its types are not the layout's
+   */
+  public Iterator<byte[]> blocks(Table table) {
+    CudfTypes.check(layout, table);
+    Cuda.DEFAULT_STREAM.sync();
+    long rows = table.getRowCount();
+    long pieces = Math.min(rows, table.getDeviceMemorySize() / BlockWriter.TARGET_BYTES + 1);
+    return Iterators.flatMap(
+        LongStream.iterate(0, first -> first < pieces, first -> first + threads).iterator(),
+        first -> {
+          int count = (int) Math.min(threads, pieces - first);
+          List<List<byte[]>> made =
+              Stream.<List<byte[]>>generate(ArrayList::new).limit(count).toList();
+          splitter.run(
+              count,
+              count,
+              (piece, from, to) ->
+                  copy(
+                      table,
+                      (int) (rows * (first + piece) / pieces),
+                      (int) (rows * (first + piece + 1) / pieces),
+                      made.get(piece)));
+          return Iterators.flatMap(made.iterator(), List::iterator);
+        });
+  }
 
-    @Override
-    public boolean isNull(int row) {
-      return (requireNonNull(validity).getByte(row >>> 3) & (1 << (row & 7))) == 0;
-    }
+  @Override
+  public void close() {
+    splitter.close();
+  }
 
-    @Override
-    public int offset(int row) {
-      return requireNonNull(offsets).getInt((long) Integer.BYTES * row);
-    }
-
-    @Override
-    public void copyData(long from, byte[] target, int at, int bytes) {
-      requireNonNull(data).getBytes(target, at, from, bytes);
-    }
-
-    @Override
-    public ArrowColumn child(int index) {
-      return children.get(index);
+  private void copy(Table table, int from, int to, List<byte[]> blocks) {
+    Cuda.autoSetDevice();
+    HostRows rows = HostRows.locate(layout, table, from, to);
+    // Rows may differ a lot in size.
+    if (to - from > 1 && rows.bytes() > 4L * BlockWriter.TARGET_BYTES) {
+      int middle = (from + to) >>> 1;
+      copy(table, from, middle, blocks);
+      copy(table, middle, to, blocks);
+    } else {
+      blocks.add(BlockWriter.block(layout, rows, from, to));
     }
   }
 }

@@ -5,6 +5,7 @@ import ai.rapids.cudf.ColumnView;
 import ai.rapids.cudf.DType;
 import ai.rapids.cudf.Table;
 import io.sparknccl.internal.rendezvous.CallLog;
+import java.util.List;
 import java.util.function.Consumer;
 import java.util.stream.LongStream;
 
@@ -38,6 +39,21 @@ final class TableShape {
           }
         });
     return sizes.build();
+  }
+
+  /** Refuses tables whose rows would not fit in one. */
+  static void checkJoinable(List<Table> tables) {
+    List<long[]> each = tables.stream().map(table -> sizes(table).toArray()).toList();
+    for (int i = 0; i < each.get(0).length; i++) {
+      int at = i;
+      long total = each.stream().mapToLong(sizes -> sizes[at]).sum();
+      if (total >= Integer.MAX_VALUE) {
+        throw new IllegalArgumentException(
+            "Cannot make a cuDF table: a column would have "
+                + total
+                + " rows, list elements or bytes of text, and the limit is 2^31-1. Use more ranks.");
+      }
+    }
   }
 
   private static void walk(Table table, Consumer<ColumnView> visitor) {

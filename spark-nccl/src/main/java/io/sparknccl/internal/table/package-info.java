@@ -1,4 +1,7 @@
-/** cuDF tables: upload, download and exchange. A TCP job never loads this package. */
+/**
+ * cuDF tables: how they reach a rank, are filtered, exchanged, kept and downloaded. A TCP job never
+ * loads cuDF, so the classes that the driver makes name none of its types.
+ */
 @NullMarked
 package io.sparknccl.internal.table;
 

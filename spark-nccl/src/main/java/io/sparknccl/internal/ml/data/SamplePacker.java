@@ -1,6 +1,5 @@
 package io.sparknccl.internal.ml.data;
 
-import io.sparknccl.internal.aggregate.ValueReaders;
 import io.sparknccl.internal.rows.InvalidRowException;
 import java.util.ArrayDeque;
 import java.util.Iterator;
@@ -8,7 +7,6 @@ import java.util.NoSuchElementException;
 import java.util.Queue;
 import org.apache.spark.TaskContext;
 import org.apache.spark.sql.catalyst.InternalRow;
-import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
 
@@ -18,15 +16,13 @@ import org.jspecify.annotations.Nullable;
  */
 public final class SamplePacker implements Iterator<SampleBlock> {
   private final Iterator<InternalRow> rows;
-  private final TrainingColumns columns;
+
   private final FeatureReader features;
-  private final ValueReaders.@Nullable AsDouble label;
-  private final ValueReaders.@Nullable AsDouble weight;
-  private final int weightAt;
+  private final LabelReader labels;
   private final Queue<SampleBlock> ready = new ArrayDeque<>();
   private final DenseBuilder dense;
   private final SparseBuilder sparse = new SparseBuilder();
-  private long nextId = (long) TaskContext.getPartitionId() << 36;
+  private long nextId = Samples.firstId(TaskContext.getPartitionId());
 
   /**
    * @param schema of {@link TrainingColumns#select}
@@ -34,14 +30,11 @@ public final class SamplePacker implements Iterator<SampleBlock> {
    */
   public SamplePacker(
       Iterator<InternalRow> rows, TrainingColumns columns, StructType schema, boolean lasting) {
-    StructField[] fields = schema.fields();
+
     this.rows = rows;
-    this.columns = columns;
-    this.features = new FeatureReader(columns, fields[0].dataType());
-    this.weightAt = fields.length - 1;
-    this.label = columns.label() == null ? null : ValueReaders.asDouble(fields[1].dataType());
-    this.weight =
-        columns.weight() == null ? null : ValueReaders.asDouble(fields[weightAt].dataType());
+
+    this.features = new FeatureReader(columns, schema.fields()[0].dataType());
+    this.labels = new LabelReader(columns, schema);
     this.dense = new DenseBuilder(lasting);
   }
 
@@ -66,14 +59,8 @@ public final class SamplePacker implements Iterator<SampleBlock> {
   }
 
   private void add(InternalRow row) {
-    double y = label == null ? 0 : number(row, 1, label, columns.label());
-    double w = weight == null ? 1 : number(row, weightAt, weight, columns.weight());
-    if (columns.classLabels() && (y < 0 || y >= Integer.MAX_VALUE || y != Math.rint(y))) {
-      throw invalid("label " + y, columns.label(), "classes are numbered 0, 1, 2 and so on");
-    }
-    if (w < 0) {
-      throw invalid("weight " + w, columns.weight(), "it must not be negative");
-    }
+    double y = labels.label(row);
+    double w = labels.weight(row);
     features.read(row);
     if (w > 0) {
       BlockBuilder builder = features.indices() == null ? dense : sparse;
@@ -90,16 +77,6 @@ public final class SamplePacker implements Iterator<SampleBlock> {
       nextId += builder.rows();
       ready.add(builder.drain(features.size(), firstId));
     }
-  }
-
-  private static double number(
-      InternalRow row, int at, ValueReaders.AsDouble reader, @Nullable String column) {
-    double value = row.isNullAt(at) ? Double.NaN : reader.read(row, at);
-    if (!Double.isFinite(value)) {
-      throw invalid(
-          "value " + (row.isNullAt(at) ? "null" : value), column, "it must be a finite number");
-    }
-    return value;
   }
 
   static InvalidRowException invalid(String what, @Nullable String column, String rule) {

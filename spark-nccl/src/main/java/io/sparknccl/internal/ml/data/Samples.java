@@ -20,6 +20,8 @@ public abstract class Samples implements AutoCloseable {
   protected final double[] labels;
   protected final double[] weights;
   private final long[] ids;
+  private int placedDense;
+  private int placedSparse;
 
   protected Samples(Share share) {
     this.features = share.features();
@@ -32,25 +34,37 @@ public abstract class Samples implements AutoCloseable {
 
   /** Takes in the blocks that make up the share, once. */
   public final void load(Iterator<SampleBlock> blocks) {
-    int nextDense = 0;
-    int nextSparse = denseRows;
     while (blocks.hasNext()) {
       SampleBlock block = blocks.next();
-      int first = block instanceof DenseBlock ? nextDense : nextSparse;
-      System.arraycopy(block.labels(), 0, labels, first, block.rows());
-      System.arraycopy(block.weights(), 0, weights, first, block.rows());
-      for (int i = 0; i < block.rows(); i++) {
-        ids[first + i] = block.firstId() + i;
-      }
+      int first =
+          place(block instanceof DenseBlock, block.firstId(), block.labels(), block.weights());
       if (block instanceof DenseBlock dense) {
         add(dense, first);
-        nextDense += block.rows();
       } else {
         add((SparseBlock) block, first);
-        nextSparse += block.rows();
       }
     }
     finishLoading();
+  }
+
+  /** The id of a partition's first row. */
+  public static long firstId(int partition) {
+    return (long) partition << 36;
+  }
+
+  /** Numbers the next rows of one kind, and returns the first number. */
+  protected final int place(
+      boolean dense, long firstId, double[] moreLabels, double[] moreWeights) {
+    int count = moreLabels.length;
+    int first = dense ? placedDense : denseRows + placedSparse;
+    System.arraycopy(moreLabels, 0, labels, first, count);
+    System.arraycopy(moreWeights, 0, weights, first, count);
+    for (int i = 0; i < count; i++) {
+      ids[first + i] = firstId + i;
+    }
+    placedDense += dense ? count : 0;
+    placedSparse += dense ? 0 : count;
+    return first;
   }
 
   public final int features() {

@@ -4,12 +4,15 @@ import io.sparknccl.Buffer;
 import io.sparknccl.CollectiveException;
 import io.sparknccl.Communicator;
 import io.sparknccl.ElementType;
+import io.sparknccl.internal.cuda.CudaDevices;
 import io.sparknccl.internal.cuda.PinnedCopier;
 import io.sparknccl.internal.ml.data.DenseBlock;
 import io.sparknccl.internal.ml.data.Share;
 import io.sparknccl.internal.ml.data.SparseBlock;
 import io.sparknccl.internal.nccl.NativeAccess;
 import io.sparknccl.internal.rendezvous.Daemons;
+import io.sparknccl.internal.table.ListColumn;
+import io.sparknccl.internal.table.Tables;
 import java.util.List;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -86,6 +89,24 @@ final class DeviceRows implements AutoCloseable {
           copier.upload(block.indices(), 0, count, indices() + 4 * base);
           copier.upload(block.values(), 0, count, values() + 8 * base);
         });
+  }
+
+  void add(DeviceBlock block, int firstRow) {
+    ListColumn column = block.features();
+    if (block.dense()) {
+      CudaDevices.copy(column.values(), dense(firstRow), 8 * column.count());
+      return;
+    }
+    int first = firstRow - denseRows;
+    long base = hostStarts[first];
+    int[] offsets = Tables.download(column.offsets(), new int[column.rows() + 1]);
+    for (int row = 1; row < offsets.length; row++) {
+      hostStarts[first + row] = base + offsets[row];
+    }
+    if (column.count() > 0) {
+      CudaDevices.copy(column.indices(), indices() + 4 * base, 4 * column.count());
+      CudaDevices.copy(column.values(), values() + 8 * base, 8 * column.count());
+    }
   }
 
   /** Uploads what is left, and waits for all of it. */

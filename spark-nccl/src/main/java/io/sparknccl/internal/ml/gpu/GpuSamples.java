@@ -64,6 +64,11 @@ public final class GpuSamples extends Samples {
     data.add(block, firstRow);
   }
 
+  /** Starts to copy rows that are on the GPU already, on the calling thread's stream. */
+  void add(DeviceBlock block, long firstId) {
+    data.add(block, place(block.dense(), firstId, block.labels(), block.weights()));
+  }
+
   @Override
   protected void finishLoading() {
     data.finish(labels, weights);

@@ -63,6 +63,24 @@ record Assignment(int[] owners, List<Optional<ExecutorLocation>> homes) {
     return new Assignment(owners(partitions, bytes, homes, limit), homes);
   }
 
+  /** For partitions that any executor reads equally fast. */
+  static Assignment balanced(long[] bytes, int ranks, List<ExecutorLocation> warm) {
+    List<Optional<ExecutorLocation>> homes =
+        warm.isEmpty()
+            ? Collections.nCopies(ranks, Optional.empty())
+            : warm.stream().map(Optional::of).toList();
+    int[] owners = IntStream.range(0, bytes.length).toArray();
+    if (bytes.length != ranks) {
+      fillGaps(largestFirst(bytes), bytes, new long[ranks], owners);
+    }
+    return new Assignment(owners, homes);
+  }
+
+  /** Each rank's partitions. */
+  List<List<Integer>> shares() {
+    return IntStream.range(0, homes.size()).mapToObj(this::partitionsOf).toList();
+  }
+
   List<Integer> partitionsOf(int rank) {
     return IntStream.range(0, owners.length).filter(p -> owners[p] == rank).boxed().toList();
   }
@@ -107,13 +125,9 @@ record Assignment(int[] owners, List<Optional<ExecutorLocation>> homes) {
     List<Integer> ranks = IntStream.range(0, homes.size()).boxed().toList();
     Map<Optional<ExecutorLocation>, List<Integer>> residents =
         ranks.stream().collect(Collectors.groupingBy(homes::get));
-    List<Integer> largestFirst =
-        IntStream.range(0, bytes.length)
-            .boxed()
-            .sorted(Comparator.comparingLong(p -> -bytes[p]))
-            .toList();
+
     List<Integer> homeless = new ArrayList<>();
-    for (int partition : largestFirst) {
+    for (int partition : largestFirst(bytes)) {
       Optional<Integer> local =
           residents.getOrDefault(Optional.of(partitions.get(partition).place()), List.of()).stream()
               .min(byLoad)
@@ -125,10 +139,23 @@ record Assignment(int[] owners, List<Optional<ExecutorLocation>> homes) {
         homeless.add(partition);
       }
     }
-    for (int partition : homeless) {
-      owners[partition] = Collections.min(ranks, byLoad);
+    fillGaps(homeless, bytes, loads, owners);
+    return owners;
+  }
+
+  private static List<Integer> largestFirst(long[] bytes) {
+    return IntStream.range(0, bytes.length)
+        .boxed()
+        .sorted(Comparator.comparingLong(p -> -bytes[p]))
+        .toList();
+  }
+
+  /** Gives each partition to the rank that has least. */
+  private static void fillGaps(List<Integer> partitions, long[] bytes, long[] loads, int[] owners) {
+    List<Integer> ranks = IntStream.range(0, loads.length).boxed().toList();
+    for (int partition : partitions) {
+      owners[partition] = Collections.min(ranks, Comparator.comparingLong(rank -> loads[rank]));
       loads[owners[partition]] += bytes[partition];
     }
-    return owners;
   }
 }

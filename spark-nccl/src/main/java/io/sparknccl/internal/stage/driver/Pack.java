@@ -6,7 +6,6 @@ import io.sparknccl.CollectiveException;
 import io.sparknccl.internal.rendezvous.Messages;
 import io.sparknccl.internal.rows.InvalidRowException;
 import io.sparknccl.internal.shims.ScalaBridge;
-import io.sparknccl.internal.stage.executor.Program;
 import io.sparknccl.internal.stage.source.PackedInput;
 import io.sparknccl.internal.stage.storage.Jobs;
 import io.sparknccl.internal.stage.storage.Manifest;
@@ -18,47 +17,41 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ExecutionException;
-import java.util.function.Supplier;
 import org.apache.spark.Dependency;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.api.java.JavaFutureAction;
 import org.apache.spark.rdd.RDD;
 
-/** The ordinary stage that packs a call's input on every core. Closing it frees the pieces. */
-final class Pack<T, S extends PieceSummary> implements AutoCloseable {
-  private final Program<T, S> program;
+/** The ordinary stage that packs a call's input on every core. */
+final class Pack {
   private final Cluster cluster;
-  private final List<String> executors;
-  private final RDD<T> pieces;
   private final TaskProfiles profiles;
+  private final List<String> executors;
 
-  Pack(Supplier<RDD<T>> input, Program<T, S> program, TaskProfiles profiles, Cluster cluster) {
+  /** Make it before the input is planned, since adaptive execution runs its shuffles then. */
+  Pack(Cluster cluster, TaskProfiles profiles) {
     this.cluster = cluster;
-    // Before the input is planned, since adaptive execution runs its shuffles then.
-    this.executors = cluster.executorIds();
-    this.program = program;
     this.profiles = profiles;
-    this.pieces = input.get();
-    pieces.setName("spark-nccl " + program.name() + " input");
+    this.executors = cluster.executorIds();
   }
 
-  PackedInput<T, S> run() throws AttemptFailure {
+  /** Stores the pieces. The caller frees them, however this ends. */
+  <T, S extends PieceSummary> PackedInput<T, S> run(
+      String call, RDD<T> pieces, Class<T> type, PieceSummary.Maker<T, S> maker)
+      throws AttemptFailure {
     long start = System.nanoTime();
-    String description = Jobs.describe(pieces.sparkContext(), program.name() + ": pack");
+    String description = Jobs.describe(pieces.sparkContext(), call + ": pack");
     JavaFutureAction<List<byte[]>> job =
         Jobs.store(
             pieces,
-            summarizer(program),
+            summarizer(maker),
             profiles.forPack(pieces),
             Map.of(Jobs.DESCRIPTION, description));
     try {
       List<Manifest<S>> manifests = job.get().stream().map(Manifest::<S>decode).toList();
-      checkUndisturbed(manifests);
+      checkUndisturbed(pieces, manifests);
       return new PackedInput<>(
-          program,
-          new Stored<>(pieces.id(), program.pieceType()),
-          manifests,
-          System.nanoTime() - start);
+          maker, new Stored<>(pieces.id(), type), manifests, System.nanoTime() - start);
     } catch (InterruptedException e) {
       job.cancel(true);
       throw Jobs.interrupted(e);
@@ -69,21 +62,18 @@ final class Pack<T, S extends PieceSummary> implements AutoCloseable {
       }
       CollectiveException report =
           new CollectiveException("Cannot read the input: " + cause.getMessage(), cause);
-      throw new AttemptFailure(report, !lostExecutors().isEmpty() && !Jobs.isCancellation(cause));
+      throw new AttemptFailure(
+          report, !lostExecutors(pieces).isEmpty() && !Jobs.isCancellation(cause));
     }
-  }
-
-  @Override
-  public void close() {
-    Jobs.free(pieces);
   }
 
   /**
    * Spark makes a lost part of a shuffle again. If the shuffle is not deterministic, partitions
    * that were read before and after that can share rows, or both miss some.
    */
-  private void checkUndisturbed(List<Manifest<S>> manifests) throws AttemptFailure {
-    List<String> lost = lostExecutors();
+  private void checkUndisturbed(RDD<?> pieces, List<? extends Manifest<?>> manifests)
+      throws AttemptFailure {
+    List<String> lost = lostExecutors(pieces);
     boolean repeated = manifests.stream().anyMatch(manifest -> manifest.stageAttempt() > 0);
     if ((repeated || !lost.isEmpty()) && hasShuffle(pieces, new HashSet<>())) {
       String what = lost.isEmpty() ? "part of a shuffle" : "executor " + Messages.list(lost);
@@ -92,7 +82,7 @@ final class Pack<T, S extends PieceSummary> implements AutoCloseable {
     }
   }
 
-  private List<String> lostExecutors() {
+  private List<String> lostExecutors(RDD<?> pieces) {
     List<String> alive = pieces.sparkContext().isStopped() ? executors : cluster.executorIds();
     return executors.stream().filter(id -> !alive.contains(id)).toList();
   }
@@ -104,10 +94,10 @@ final class Pack<T, S extends PieceSummary> implements AutoCloseable {
   }
 
   private static <T, S extends PieceSummary> ScalaBridge.PartitionFunction<T, byte[]> summarizer(
-      Program<T, S> program) {
+      PieceSummary.Maker<T, S> maker) {
     return pieces -> {
       List<S> summaries = new ArrayList<>();
-      pieces.forEachRemaining(piece -> summaries.add(program.summarize(piece, summaries.size())));
+      pieces.forEachRemaining(piece -> summaries.add(maker.summarize(piece, summaries.size())));
       return List.of(Manifest.here(summaries).encode()).iterator();
     };
   }

@@ -23,6 +23,9 @@ public interface BackendProvider extends Serializable {
   /** Whether a rank needs a GPU, and so has an executor to itself. */
   boolean needsGpu();
 
+  /** Whether ranks hold their rows as cuDF tables. */
+  boolean hasTables();
+
   /** What the driver checks before any rank connects. */
   RosterCheck rosterCheck();
 
@@ -32,4 +35,12 @@ public interface BackendProvider extends Serializable {
   /** Opens the back end on a rank's task, and joins the other ranks. */
   Communicator join(RankSession.RankAttempt attempt, GroupSpec spec, BarrierTaskContext task)
       throws IOException;
+
+  /** Runs when a rank's task has ended, whether or not it could join. */
+  default void leave(boolean failed) {}
+
+  /** Returns what a rank's task should throw for an error of its work. */
+  default Throwable explain(Throwable error) {
+    return error;
+  }
 }

@@ -5,6 +5,8 @@ import io.sparknccl.Phase;
 import io.sparknccl.RankMetrics;
 import io.sparknccl.internal.comm.Meter;
 import io.sparknccl.internal.rendezvous.Member;
+import io.sparknccl.internal.rendezvous.Messages;
+import io.sparknccl.internal.stage.source.SourceNote;
 import io.sparknccl.internal.stage.storage.ExecutorLocation;
 import java.io.Serializable;
 import java.time.Duration;
@@ -14,23 +16,36 @@ import java.util.Comparator;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Locale;
+import java.util.Objects;
+import java.util.Optional;
 import java.util.stream.Collectors;
 import org.apache.spark.SparkContext;
 import org.apache.spark.util.CollectionAccumulator;
 import org.apache.spark.util.LongAccumulator;
+import org.jspecify.annotations.Nullable;
 
 /** Carries the ranks' meters to the driver, and shows them in the Spark UI as accumulators. */
 public final class MetricsCollector implements Serializable {
   private static final long serialVersionUID = 1;
 
+  private final transient SourceNote source;
+  private final transient List<Long> packedBytes;
   private final long packNanos;
   private final CollectionAccumulator<Report> reports;
   private final EnumMap<Phase, LongAccumulator> millis = new EnumMap<>(Phase.class);
   private final LongAccumulator collectiveBytes;
 
-  private record Report(int rank, long nanos, Meter.Reading reading) implements Serializable {}
+  private record Report(int rank, long nanos, Meter.Reading reading, @Nullable String declined)
+      implements Serializable {}
 
-  public MetricsCollector(SparkContext context, long packNanos) {
+  /**
+   * @param packNanos 0 for a call without a pack job
+   * @param packedBytes for each rank
+   */
+  public MetricsCollector(
+      SparkContext context, SourceNote source, long packNanos, List<Long> packedBytes) {
+    this.source = source;
+    this.packedBytes = packedBytes;
     this.packNanos = packNanos;
     this.reports = context.collectionAccumulator();
     for (Phase phase : Phase.values()) {
@@ -40,23 +55,35 @@ public final class MetricsCollector implements Serializable {
   }
 
   /** Called once by each rank's task. */
-  void report(int rank, long nanos, Meter meter) {
+  void report(int rank, long nanos, Meter meter, @Nullable String declined) {
     Meter.Reading reading = meter.read();
-    reports.add(new Report(rank, nanos, reading));
+    reports.add(new Report(rank, nanos, reading, declined));
     millis.forEach(
         (phase, sum) ->
             sum.add((phase == Phase.PACK ? packNanos : reading.nanos(phase)) / 1_000_000));
     collectiveBytes.add(reading.bytes(Phase.COLLECTIVE));
   }
 
+  /** Why the ranks declined the source, if they did. Called as {@link #metrics} is. */
+  public Optional<String> declined() {
+    // Ranks that only heard of it have an empty reason.
+    return reports.value().stream()
+        .map(Report::declined)
+        .filter(Objects::nonNull)
+        .max(Comparator.naturalOrder());
+  }
+
   /** Called on the driver, once the stage has succeeded. */
-  public CallMetrics metrics(String call, List<ExecutorLocation> places, List<Long> inputBytes) {
+  public CallMetrics metrics(String call, List<ExecutorLocation> places) {
+    long read = reports.value().stream().mapToLong(r -> r.reading().bytes(Phase.READ)).sum();
+    boolean uploaded = source.equals(new SourceNote(SourceNote.CACHE, "")) && read > 0;
     return new OfCall(
         call,
+        uploaded ? source.and(Messages.size(read) + " of it was not on the ranks' GPUs") : source,
         reports.value().stream()
             .sorted(Comparator.comparingInt(Report::rank))
             .<RankMetrics>map(
-                r -> new OfRank(r, places.get(r.rank()), packNanos, inputBytes.get(r.rank())))
+                r -> new OfRank(r, places.get(r.rank()), packNanos, packedBytes.get(r.rank())))
             .toList());
   }
 
@@ -64,7 +91,18 @@ public final class MetricsCollector implements Serializable {
     return phase.name().toLowerCase(Locale.ROOT);
   }
 
-  private record OfCall(String call, List<RankMetrics> ranks) implements CallMetrics {
+  private record OfCall(String call, SourceNote note, List<RankMetrics> ranks)
+      implements CallMetrics {
+    @Override
+    public String source() {
+      return note.name();
+    }
+
+    @Override
+    public String sourceReason() {
+      return note.reason();
+    }
+
     @Override
     public RankMetrics slowest() {
       return Collections.max(
@@ -79,7 +117,8 @@ public final class MetricsCollector implements Serializable {
       return ranks.stream()
           .map(Object::toString)
           .collect(
-              Collectors.joining("\n", call + ", slowest rank " + slowest().rank() + "\n", ""));
+              Collectors.joining(
+                  "\n", call + " from " + note + ", slowest rank " + slowest().rank() + "\n", ""));
     }
   }
 
@@ -117,7 +156,7 @@ public final class MetricsCollector implements Serializable {
 
     @Override
     public long count(Phase phase) {
-      return phase == Phase.PACK ? 1 : report.reading().count(phase);
+      return phase == Phase.PACK ? Long.signum(packNanos) : report.reading().count(phase);
     }
 
     @Override

@@ -3,11 +3,14 @@ package io.sparknccl.internal.stage.executor;
 import io.sparknccl.Communicator;
 import io.sparknccl.internal.comm.Backend;
 import io.sparknccl.internal.comm.RankSession;
+import io.sparknccl.internal.cuda.DevicePool;
+import io.sparknccl.internal.cuda.OutOfDeviceMemory;
 import io.sparknccl.internal.nccl.GpuRoster;
 import io.sparknccl.internal.nccl.GpuStack;
 import io.sparknccl.internal.nccl.NcclBackend;
 import io.sparknccl.internal.rendezvous.RosterCheck;
 import io.sparknccl.internal.settings.Settings;
+import io.sparknccl.internal.table.TableStore;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -27,6 +30,11 @@ record NcclProvider() implements BackendProvider {
   }
 
   @Override
+  public boolean hasTables() {
+    return true;
+  }
+
+  @Override
   public RosterCheck rosterCheck() {
     return new GpuRoster();
   }
@@ -42,10 +50,24 @@ record NcclProvider() implements BackendProvider {
     ResourceInformation gpus = task.resourcesJMap().get("gpu");
     NcclBackend nccl =
         GpuStack.withCudf(gpus == null ? List.of() : List.of(gpus.addresses()), spec.isLocal());
+    TableStore.sweep();
+    DevicePool.enter(spec.settings().pool());
     Backend.Connector withDriversId =
         UniqueIds.read(task)
             .map(id -> nccl.connector(task.partitionId(), spec.ranks(), id))
             .orElse(null);
     return attempt.join(spec.ranks(), nccl, Map.of(), withDriversId, () -> {});
+  }
+
+  @Override
+  public void leave(boolean failed) {
+    if (GpuStack.isBound()) {
+      DevicePool.leave(failed);
+    }
+  }
+
+  @Override
+  public Throwable explain(Throwable error) {
+    return OutOfDeviceMemory.explain(error).<Throwable>map(full -> full).orElse(error);
   }
 }

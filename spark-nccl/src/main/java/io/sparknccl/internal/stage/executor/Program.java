@@ -1,8 +1,7 @@
 package io.sparknccl.internal.stage.executor;
 
+import io.sparknccl.internal.stage.source.Pieces;
 import io.sparknccl.internal.stage.storage.PieceSummary;
-import java.io.Serializable;
-import java.util.Iterator;
 import java.util.List;
 
 /**
@@ -12,11 +11,6 @@ import java.util.List;
  * @param <S> what the driver must know of a piece
  */
 public interface Program<T, S extends PieceSummary> extends PieceSummary.Maker<T, S> {
-  /** What each rank runs. It may make its result's blocks as they are asked for. */
-  interface RankBody<T> extends Serializable {
-    Iterator<byte[]> run(RankInput<T> input) throws Exception;
-  }
-
   /** How the Spark UI names the call. */
   String name();
 
@@ -39,5 +33,5 @@ public interface Program<T, S extends PieceSummary> extends PieceSummary.Maker<T
    * @param summaries of each partition's pieces
    * @param owners each partition's rank
    */
-  RankBody<T> plan(List<List<S>> summaries, int[] owners, int ranks);
+  RankBody<Pieces<T>> plan(List<List<S>> summaries, int[] owners, int ranks);
 }

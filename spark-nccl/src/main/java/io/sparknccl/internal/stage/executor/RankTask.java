@@ -1,32 +1,32 @@
 package io.sparknccl.internal.stage.executor;
 
+import static java.util.Objects.requireNonNull;
+
 import io.sparknccl.CollectiveException;
 import io.sparknccl.Communicator;
 import io.sparknccl.Phase;
 import io.sparknccl.internal.comm.RankSession;
+import io.sparknccl.internal.comm.Resources;
 import io.sparknccl.internal.comm.Versions;
 import io.sparknccl.internal.rendezvous.Failure;
 import io.sparknccl.internal.rendezvous.FailureException;
 import io.sparknccl.internal.rendezvous.Member;
+import io.sparknccl.internal.rows.SourceDeclined;
 import io.sparknccl.internal.shims.ScalaBridge;
-import io.sparknccl.internal.stage.source.PackedInput;
 import io.sparknccl.internal.stage.storage.ExecutorLocation;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.Iterator;
-import java.util.List;
+import java.util.NoSuchElementException;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.Consumer;
 import org.apache.spark.BarrierTaskContext;
 import org.apache.spark.TaskContext;
+import org.apache.spark.util.TaskCompletionListener;
+import org.jspecify.annotations.Nullable;
 
 /** One task of the barrier stage: it joins, runs the rank's body, and waits for the commit. */
-public record RankTask<T>(
-    GroupSpec spec,
-    long round,
-    PackedInput<T, ?> input,
-    List<List<Integer>> partitionsByRank,
-    Program.RankBody<T> body,
-    MetricsCollector collector)
+public record RankTask(GroupSpec spec, long round, RankWork work, MetricsCollector collector)
     implements ScalaBridge.PartitionFunction<Object, byte[]> {
   private static final Duration KILL_PATIENCE = Duration.ofSeconds(3);
 
@@ -53,22 +53,34 @@ public record RankTask<T>(
         (context, error) -> {
           attempt.fail(error).ifPresent(first -> yieldToCulprit(first, rank, task));
         });
+    Resources resources = new Resources();
+    task.addTaskCompletionListener(
+        (TaskCompletionListener)
+            context -> {
+              try {
+                resources.close();
+              } finally {
+                spec.backend().leave(context.isFailed());
+              }
+            });
     Communicator communicator = join(attempt, task, place);
     attempt.meter().add(Phase.JOIN, start, 0);
-    Iterator<T> pieces = input.read(partitionsByRank.get(rank));
-    return thenFinish(
-        body.run(
-            new RankInput<>(
-                spec.backend(),
-                communicator,
-                pieces,
-                threads(task),
-                attempt.meter(),
-                attempt::note)),
-        () -> {
+    RankInput input =
+        new RankInput(
+            spec,
+            communicator,
+            threads(task),
+            attempt.meter(),
+            attempt::note,
+            attempt::exchange,
+            resources);
+    return new Result(
+        input,
+        declined -> {
+          resources.close();
           long busy = System.nanoTime() - start;
           attempt.finish();
-          collector.report(rank, busy, attempt.meter());
+          collector.report(rank, busy, attempt.meter(), declined);
         });
   }
 
@@ -89,25 +101,57 @@ public record RankTask<T>(
     return asked > 0 ? asked : Math.max(task.cpus(), spec.localCores() / spec.ranks());
   }
 
-  /** The result ends, and so can be stored, only once all ranks have finished and agree. */
-  private static Iterator<byte[]> thenFinish(Iterator<byte[]> blocks, Runnable finish) {
-    return new Iterator<>() {
-      private boolean finished;
+  /**
+   * A rank's blocks. They end, and so can be stored, only once all ranks have finished and agree.
+   */
+  private final class Result implements Iterator<byte[]> {
+    private final RankInput input;
+    private final Consumer<@Nullable String> finish;
+    private @Nullable Iterator<byte[]> blocks;
+    private byte @Nullable [] ahead;
+    private boolean finished;
 
-      @Override
-      public boolean hasNext() {
-        if (!finished && !blocks.hasNext()) {
-          finish.run();
-          finished = true;
+    /**
+     * @param finish takes the reason why the source was declined, or null
+     */
+    Result(RankInput input, Consumer<@Nullable String> finish) {
+      this.input = input;
+      this.finish = finish;
+    }
+
+    @Override
+    public boolean hasNext() {
+      if (ahead == null && !finished) {
+        String declined = advance();
+        finished = ahead == null;
+        if (finished) {
+          finish.accept(declined);
         }
-        return !finished;
       }
+      return !finished;
+    }
 
-      @Override
-      public byte[] next() {
-        return blocks.next();
+    @Override
+    public byte[] next() {
+      if (!hasNext()) {
+        throw new NoSuchElementException();
       }
-    };
+      byte[] block = requireNonNull(ahead);
+      ahead = null;
+      return block;
+    }
+
+    private @Nullable String advance() {
+      try {
+        blocks = blocks == null ? work.run(input) : blocks;
+        ahead = blocks.hasNext() ? blocks.next() : null;
+        return null;
+      } catch (SourceDeclined e) {
+        return e.reason();
+      } catch (Exception | OutOfMemoryError e) {
+        throw ScalaBridge.rethrow(spec.backend().explain(e));
+      }
+    }
   }
 
   /**

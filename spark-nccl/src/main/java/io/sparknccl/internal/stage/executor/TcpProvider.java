@@ -28,6 +28,11 @@ record TcpProvider() implements BackendProvider {
   }
 
   @Override
+  public boolean hasTables() {
+    return false;
+  }
+
+  @Override
   public RosterCheck rosterCheck() {
     return roster -> Optional.empty();
   }

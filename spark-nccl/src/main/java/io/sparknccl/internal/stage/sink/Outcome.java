@@ -3,11 +3,13 @@ package io.sparknccl.internal.stage.sink;
 import io.sparknccl.CallMetrics;
 import io.sparknccl.internal.shims.ScalaBridge;
 import io.sparknccl.internal.stage.storage.ExecutorLocation;
+import io.sparknccl.internal.stage.storage.Jobs;
 import io.sparknccl.internal.stage.storage.Manifest;
 import io.sparknccl.internal.stage.storage.PieceSummary;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.Function;
 import org.apache.spark.TaskContext;
 import org.apache.spark.rdd.RDD;
@@ -53,6 +55,12 @@ public record Outcome(
       sent.add(0, Manifest.here(sizes).encode());
       return sent.iterator();
     };
+  }
+
+  /** Frees what the executors and the checkpoint directory hold. */
+  public void free() {
+    Jobs.free(stored);
+    Optional.ofNullable(checkpoint).ifPresent(Checkpoint::delete);
   }
 
   /** Reads all ranks' task results. */

@@ -1,15 +1,14 @@
 package io.sparknccl.internal.stage.sink;
 
-import io.sparknccl.CollectiveException;
 import io.sparknccl.internal.rows.BlockReader;
+import io.sparknccl.internal.rows.BlockVector;
 import io.sparknccl.internal.rows.Layout;
-import io.sparknccl.internal.shims.ScalaBridge;
+import io.sparknccl.internal.shims.DataFrames;
 import io.sparknccl.internal.stage.storage.ExecutorLocation;
 import io.sparknccl.internal.stage.storage.Jobs;
 import io.sparknccl.internal.stage.storage.SourceRdd;
 import io.sparknccl.internal.stage.storage.Stored;
 import java.lang.ref.WeakReference;
-import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
@@ -20,9 +19,7 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.InternalRow;
-import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.types.StructType;
-import org.jspecify.annotations.Nullable;
 
 /** Shows what the ranks produced as an ordinary DataFrame. */
 public final class Results {
@@ -40,10 +37,9 @@ public final class Results {
     if (outcome.onDriver().isEmpty()) {
       return onExecutors(spark, outcome, partitions, schema);
     }
-    Jobs.free(outcome.stored());
-    Optional.ofNullable(outcome.checkpoint()).ifPresent(Checkpoint::delete);
+    outcome.free();
     Dataset<Row> result =
-        local(
+        DataFrames.ofOneRow(
             spark,
             BlockReader.rows(Layout.of(schema), outcome.onDriver().iterator()).next(),
             schema);
@@ -51,39 +47,16 @@ public final class Results {
     return result;
   }
 
-  /**
-   * Returns a local relation, which is collected without a job. The public way to make one goes
-   * through external rows, which copies arrays element by element and shifts some old dates.
-   */
-  @SuppressWarnings("unchecked")
-  private static Dataset<Row> local(SparkSession spark, InternalRow row, StructType schema) {
-    Dataset<Row> empty = spark.createDataFrame(List.<Row>of(), schema);
-    LogicalPlan relation = empty.queryExecution().logical();
-    // The constructor's arguments differ by version, but the rows are always the second.
-    Object[] arguments = new Object[relation.productArity()];
-    Arrays.setAll(arguments, relation::productElement);
-    arguments[1] = ScalaBridge.list(Optional.of(row));
-    List<Class<?>> signature = List.of(empty.sparkSession().getClass(), LogicalPlan.class);
-    return (Dataset<Row>)
-        ScalaBridge.call(empty, "ofRows", signature, spark, relation.makeCopy(arguments));
-  }
-
-  @SuppressWarnings("unchecked")
   private static Dataset<Row> onExecutors(
       SparkSession spark, Outcome outcome, int partitions, StructType schema) {
     RDD<byte[]> ranks = outcome.stored();
     Checkpoint checkpoint = outcome.checkpoint();
-    List<Optional<ExecutorLocation>> places =
-        outcome.places().stream().limit(partitions).map(Optional::of).toList();
-    SourceRdd.Reader<InternalRow> reader =
-        reader(new Stored<>(ranks.id(), byte[].class), checkpoint, Layout.of(schema));
-    RDD<InternalRow> rows =
-        new SourceRdd<>(spark.sparkContext(), InternalRow.class, places, reader, ranks);
-    // Spark 4 moved this method to a subclass.
-    List<Class<?>> signature = List.of(RDD.class, StructType.class, boolean.class);
+    List<ExecutorLocation> places = outcome.places().subList(0, partitions);
+    ResultBlocks blocks = new ResultBlocks(new Stored<>(ranks.id(), byte[].class), checkpoint);
     Dataset<Row> result =
-        (Dataset<Row>)
-            ScalaBridge.call(spark, "internalCreateDataFrame", signature, rows, schema, false);
+        BlockVector.serves(schema)
+            ? DataFrames.ofTable(spark, new ResultTable(schema, places, blocks, ranks), schema)
+            : DataFrames.ofRows(spark, rows(blocks, Layout.of(schema), places, ranks), schema);
     WeakReference<RDD<?>> stored = new WeakReference<>(ranks);
     RELEASES.put(
         result,
@@ -104,18 +77,13 @@ public final class Results {
     release.run();
   }
 
-  private static SourceRdd.Reader<InternalRow> reader(
-      Stored<byte[]> stored, @Nullable Checkpoint checkpoint, Layout layout) {
-    return rank ->
-        BlockReader.rows(
-            layout,
-            stored
-                .read(rank)
-                .or(() -> checkpoint == null ? Optional.empty() : checkpoint.read(rank))
-                .orElseThrow(
-                    () ->
-                        new CollectiveException(
-                            "Cannot read rank %d's part of a collective's result: it was released, or its executor was lost. Run the collective again; with a checkpoint directory set, its result survives a loss."
-                                .formatted(rank))));
+  private static RDD<InternalRow> rows(
+      ResultBlocks blocks, Layout layout, List<ExecutorLocation> places, RDD<?> ranks) {
+    return new SourceRdd<>(
+        ranks.sparkContext(),
+        InternalRow.class,
+        places.stream().map(Optional::of).toList(),
+        rank -> BlockReader.rows(layout, blocks.read(rank)),
+        ranks);
   }
 }

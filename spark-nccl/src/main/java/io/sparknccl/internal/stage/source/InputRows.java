@@ -48,14 +48,21 @@ public record InputRows(RDD<InternalRow> rows, boolean lasting) {
     }
   }
 
+  /** Returns a new plan, which sees a cache made since the input last ran and shares no shuffle. */
+  public static Dataset<Row> replan(Dataset<Row> input) {
+    return input.select("*");
+  }
+
+  /**
+   * @param input as {@link #replan} returns it
+   */
   public static InputRows of(Dataset<Row> input) {
     // Code generation reads the settings of the thread's active session, which may be another.
     return input.sparkSession().withActive(() -> plan(input));
   }
 
   private static InputRows plan(Dataset<Row> input) {
-    // A new plan, which sees a cache made since the input last ran and shares no earlier shuffle.
-    QueryExecution query = input.select("*").queryExecution();
+    QueryExecution query = input.queryExecution();
     StructType schema = input.schema();
     boolean worthwhile =
         Arrays.stream(schema.fields()).allMatch(field -> isPlain(field.dataType()))

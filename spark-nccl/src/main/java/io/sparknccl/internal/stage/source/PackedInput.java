@@ -19,10 +19,6 @@ public record PackedInput<T, S extends PieceSummary>(
     PieceSummary.Maker<T, S> maker, Stored<T> stored, List<Manifest<S>> manifests, long nanos)
     implements Serializable {
 
-  public long bytes(List<Integer> partitions) {
-    return partitions.stream().mapToLong(p -> manifests.get(p).bytes()).sum();
-  }
-
   /**
    * Returns the pieces of some partitions. Each is checked against its summary: a pack task that
    * ran twice on an input that is not deterministic may have stored other rows than it reported.

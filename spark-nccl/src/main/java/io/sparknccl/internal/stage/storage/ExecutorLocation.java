@@ -12,7 +12,7 @@ public record ExecutorLocation(String executor, String host) implements Serializ
   }
 
   /** Spark's spelling of a preference for one executor. */
-  String taskLocation() {
+  public String taskLocation() {
     return "executor_" + host + "_" + executor;
   }
 }

@@ -7,6 +7,7 @@ import java.util.Optional;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.storage.BlockResult;
 import org.apache.spark.storage.RDDBlockId;
+import org.apache.spark.storage.StorageLevel;
 
 /** A persisted RDD's partitions, read from wherever they are and never recomputed. */
 public record Stored<T>(int rddId, Class<T> type) implements Serializable {
@@ -18,5 +19,17 @@ public record Stored<T>(int rddId, Class<T> type) implements Serializable {
     return block.isEmpty()
         ? Optional.empty()
         : Optional.of((Iterator<T>) ScalaBridge.toJava(block.get().data()));
+  }
+
+  /** Stores a partition on this executor, free to spill. Call it on a task's thread. */
+  public void write(int partition, Iterator<T> pieces) {
+    SparkEnv.get()
+        .blockManager()
+        .putIterator(
+            new RDDBlockId(rddId, partition),
+            ScalaBridge.toScala(pieces),
+            StorageLevel.MEMORY_AND_DISK(),
+            true,
+            ScalaBridge.tag(type));
   }
 }

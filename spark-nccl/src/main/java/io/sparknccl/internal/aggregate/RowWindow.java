@@ -1,0 +1,70 @@
+package io.sparknccl.internal.aggregate;
+
+import io.sparknccl.Communicator;
+import io.sparknccl.internal.rows.Iterators;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.Iterator;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+import org.apache.spark.sql.catalyst.InternalRow;
+
+/**
+ * Consecutive rows of a reduction by position, which ranks finish together.
+ *
+ * @param root the rank that gets them. Rank i gets the i-th equal part of all rows
+ */
+public record RowWindow(long first, int rows, int root) {
+  /** Few enough that the states stay small beside any heap. */
+  private static final long POSITIONS = 1 << 20;
+
+  /**
+   * @param lengths of each column's values
+   */
+  public static Iterator<RowWindow> cut(long rows, int[] lengths, int ranks) {
+    long step =
+        Math.max(1, POSITIONS / Arrays.stream(lengths).mapToLong(n -> Math.max(1, n)).sum());
+    return Iterators.flatMap(
+        IntStream.range(0, ranks).iterator(),
+        root -> {
+          long end = rows * (root + 1) / ranks;
+          return LongStream.iterate(
+                  rows * root / ranks, first -> first < end, first -> first + step)
+              .mapToObj(first -> new RowWindow(first, (int) Math.min(step, end - first), root))
+              .iterator();
+        });
+  }
+
+  /**
+   * Takes this window's rows from each of a rank's partitions, and reduces them over all ranks.
+   * Returns the result on the root.
+   */
+  public Iterator<InternalRow> reduce(
+      List<ColumnRule> rules,
+      int[] lengths,
+      List<Iterator<InternalRow>> partitions,
+      Communicator comm) {
+    List<RowTotals> columns =
+        IntStream.range(0, lengths.length)
+            .mapToObj(i -> new RowTotals(rules.get(i), rows, lengths[i]))
+            .toList();
+    for (Iterator<InternalRow> partition : partitions) {
+      comm.checkHealth();
+      for (int row = 0; row < rows; row++) {
+        InternalRow input = partition.next();
+        for (int i = 0; i < lengths.length; i++) {
+          columns.get(i).add(row, input, i);
+        }
+      }
+    }
+    List<Runnable> afterwards = new ArrayList<>();
+    comm.group(() -> columns.forEach(column -> afterwards.add(column.share(comm, root))));
+    if (comm.rank() != root) {
+      return Collections.emptyIterator();
+    }
+    afterwards.forEach(Runnable::run);
+    return RowTotals.rows(columns);
+  }
+}

@@ -1,0 +1,135 @@
+package io.sparknccl.internal.calls;
+
+import io.sparknccl.ReduceOp;
+import io.sparknccl.internal.aggregate.Reduction;
+import io.sparknccl.internal.aggregate.RowWindow;
+import io.sparknccl.internal.aggregate.Shape;
+import io.sparknccl.internal.aggregate.gpu.TableReduction;
+import io.sparknccl.internal.rendezvous.Messages;
+import io.sparknccl.internal.rows.BlockColumn;
+import io.sparknccl.internal.rows.BlockReader;
+import io.sparknccl.internal.rows.BlockWriter;
+import io.sparknccl.internal.rows.Iterators;
+import io.sparknccl.internal.rows.Layout;
+import io.sparknccl.internal.stage.executor.RankBody;
+import io.sparknccl.internal.stage.executor.TransformProgram;
+import io.sparknccl.internal.stage.source.Pieces;
+import io.sparknccl.internal.stage.storage.PieceSummary;
+import io.sparknccl.internal.table.Chunks;
+import java.util.Iterator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.types.StructType;
+
+/** Reduces row j of every partition to row j of the result. */
+public final class ByPositionProgram
+    implements TransformProgram<byte[], ByPositionProgram.Summary> {
+  private static final long serialVersionUID = 1;
+
+  /** How many different row counts an error lists. */
+  private static final int COUNTS_SHOWN = 8;
+
+  private final StructType input;
+  private final Layout layout;
+  private final Reduction reduction;
+
+  /**
+   * @param shapes of each column
+   */
+  public record Summary(long bytes, int rows, List<Shape> shapes) implements PieceSummary {}
+
+  public ByPositionProgram(StructType input, ReduceOp op) {
+    this.reduction = new Reduction(input, op);
+    this.input = input;
+    this.layout = Layout.of(input);
+  }
+
+  @Override
+  public String name() {
+    return "allReduceByPosition";
+  }
+
+  @Override
+  public StructType resultSchema() {
+    return reduction.resultSchema();
+  }
+
+  @Override
+  public boolean isOneRow() {
+    return false;
+  }
+
+  @Override
+  public boolean needsBalance() {
+    return false;
+  }
+
+  @Override
+  public Class<byte[]> pieceType() {
+    return byte[].class;
+  }
+
+  @Override
+  public Iterator<byte[]> pack(Iterator<InternalRow> rows, boolean lasting) {
+    return BlockWriter.blocks(layout, rows);
+  }
+
+  @Override
+  public Summary summarize(byte[] block, int index) {
+    BlockColumn columns = BlockColumn.parse(layout, block);
+    return new Summary(block.length, columns.rows(), reduction.shapes(columns));
+  }
+
+  @Override
+  public RankBody<Pieces<byte[]>> plan(List<List<Summary>> summaries, int[] owners, int ranks) {
+    long rows = commonRowCount(summaries);
+    int[] lengths =
+        reduction
+            .agree(summaries.stream().flatMap(List::stream).map(Summary::shapes).toList())
+            .lengths();
+    return (rank, pieces) -> {
+      List<Iterator<InternalRow>> partitions =
+          pieces.partitions().stream().map(p -> BlockReader.views(input, pieces.of(p))).toList();
+      return blocks(
+          Iterators.flatMap(
+              RowWindow.cut(rows, lengths, ranks),
+              window ->
+                  window.reduce(reduction.rules(), lengths, partitions, rank.communicator())));
+    };
+  }
+
+  @Override
+  public RankBody<Chunks> planOnTables(int[] owners) {
+    return (rank, chunks) -> {
+      TableReduction tables = new TableReduction(rank.communicator(), reduction);
+      rank.resources().add(tables::close);
+      return blocks(tables.byPosition(chunks, owners.length));
+    };
+  }
+
+  private Iterator<byte[]> blocks(Iterator<InternalRow> rows) {
+    return BlockWriter.blocks(Layout.of(resultSchema()), rows);
+  }
+
+  private static long commonRowCount(List<List<Summary>> summaries) {
+    Map<Long, Integer> firstWith = new LinkedHashMap<>();
+    for (int partition = 0; partition < summaries.size(); partition++) {
+      firstWith.putIfAbsent(
+          summaries.get(partition).stream().mapToLong(Summary::rows).sum(), partition);
+    }
+    if (firstWith.size() > 1) {
+      List<String> counts =
+          firstWith.entrySet().stream()
+              .limit(COUNTS_SHOWN)
+              .map(e -> "partition " + e.getValue() + " has " + Messages.count(e.getKey(), "row"))
+              .toList();
+      throw new IllegalArgumentException(
+          "Cannot reduce by position: every partition needs the same number of rows, but "
+              + Messages.list(counts)
+              + ".");
+    }
+    return firstWith.keySet().stream().findAny().orElse(0L);
+  }
+}

@@ -1,0 +1,90 @@
+package io.sparknccl.internal.ml;
+
+import io.sparknccl.internal.ml.algorithms.Trainer;
+import io.sparknccl.internal.ml.algorithms.Training;
+import io.sparknccl.internal.ml.data.SampleSummary;
+import io.sparknccl.internal.ml.data.Samples;
+import io.sparknccl.internal.ml.data.Share;
+import io.sparknccl.internal.ml.data.TrainingColumns;
+import io.sparknccl.internal.rows.DoubleBlocks;
+import io.sparknccl.internal.stage.executor.RankInput;
+import java.io.Serializable;
+import java.util.Arrays;
+import java.util.Iterator;
+import java.util.List;
+import java.util.stream.Stream;
+
+/** A fit whose data is known to suit it. */
+record FitPlan(String name, DataShape shape, Trainer<?> trainer, MemoryPlan memory)
+    implements Serializable {
+  /**
+   * Checks the data against the parameters and the limits.
+   *
+   * @param summaries of each partition's blocks
+   * @param owners each partition's rank
+   */
+  static FitPlan of(
+      FitProgram.Request request,
+      Fit.Planner<?> planner,
+      List<List<SampleSummary>> summaries,
+      int[] owners,
+      int ranks) {
+    TrainingColumns columns = request.columns();
+    List<SampleSummary> all = summaries.stream().flatMap(List::stream).toList();
+    if (all.isEmpty()) {
+      throw new IllegalArgumentException(
+          "Cannot fit: the input has no rows"
+              + (columns.weight() == null ? "." : " whose weight is above 0."));
+    }
+    int features = all.get(0).share().features();
+    Share[] shares = new Share[ranks];
+    Arrays.fill(shares, new Share(features, 0, 0, 0));
+    for (int partition = 0; partition < owners.length; partition++) {
+      for (SampleSummary block : summaries.get(partition)) {
+        if (block.share().features() != features) {
+          throw columns.sizesDiffer(block.share().features(), features);
+        }
+        shares[owners[partition]] = shares[owners[partition]].plus(block.share());
+      }
+    }
+    int classes = 1 + all.stream().mapToInt(SampleSummary::largestClass).max().orElseThrow();
+    Trainer<?> trainer = planner.plan(features, classes);
+    checkLimits(features, trainer.outputs(), shares);
+    long largest =
+        summaries.stream()
+            .mapToLong(p -> p.stream().mapToLong(SampleSummary::bytes).sum())
+            .max()
+            .orElseThrow();
+    return new FitPlan(
+        request.name(),
+        new DataShape(features, classes),
+        trainer,
+        new MemoryPlan(List.of(shares), largest, trainer.outputs(), request.memoryLimit()));
+  }
+
+  Share shareOf(RankInput rank) {
+    return memory.shares().get(rank.communicator().rank());
+  }
+
+  /** Every rank calls it. Returns the shape and the result, on rank 0. */
+  Iterator<byte[]> train(RankInput rank, Samples samples) {
+    Training training =
+        new Training(name, rank.communicator(), samples, rank.threads(), rank.meter(), rank.log());
+    return trainer.train(training).stream()
+        .flatMap(result -> Stream.concat(Stream.of(shape.toArray()), result.arrays().stream()))
+        .map(DoubleBlocks::encode)
+        .iterator();
+  }
+
+  private static void checkLimits(int features, int outputs, Share[] shares) {
+    if ((features + 1L) * outputs > DoubleBlocks.MAX_LENGTH || outputs > Fit.MAX_OUTPUTS) {
+      throw new IllegalArgumentException(
+          "Cannot fit %d features for %d classes or centres: a model has at most %d coefficients, and %d classes or centres."
+              .formatted(features, outputs, DoubleBlocks.MAX_LENGTH, Fit.MAX_OUTPUTS));
+    }
+    if (Arrays.stream(shares).anyMatch(share -> share.rows() > Share.MAX_ROWS)) {
+      throw new IllegalArgumentException(
+          "Cannot fit: a rank takes at most " + Share.MAX_ROWS + " rows. Use more ranks.");
+    }
+  }
+}

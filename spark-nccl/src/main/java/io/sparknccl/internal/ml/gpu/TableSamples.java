@@ -1,0 +1,192 @@
+package io.sparknccl.internal.ml.gpu;
+
+import ai.rapids.cudf.ColumnVector;
+import ai.rapids.cudf.ColumnView;
+import ai.rapids.cudf.DType;
+import ai.rapids.cudf.Table;
+import io.sparknccl.internal.cuda.CudaDevices;
+import io.sparknccl.internal.ml.data.LabelReader;
+import io.sparknccl.internal.ml.data.SampleSummary;
+import io.sparknccl.internal.ml.data.Samples;
+import io.sparknccl.internal.ml.data.TrainingColumns;
+import io.sparknccl.internal.rows.BlockReader;
+import io.sparknccl.internal.rows.InvalidRowException;
+import io.sparknccl.internal.rows.Layout;
+import io.sparknccl.internal.rows.SourceDeclined;
+import io.sparknccl.internal.rows.VectorFields;
+import io.sparknccl.internal.table.Chunks;
+import io.sparknccl.internal.table.Closer;
+import io.sparknccl.internal.table.ListColumn;
+import io.sparknccl.internal.table.TableDownload;
+import io.sparknccl.internal.table.Tables;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.stream.IntStream;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.types.StructType;
+
+/** A rank's training rows as cuDF columns, checked as the pack job would check them. */
+public final class TableSamples implements AutoCloseable {
+  private final TrainingColumns columns;
+
+  /** The label and the weight, where there are any. */
+  private final StructType numbers;
+
+  private final Closer held = new Closer();
+  private final Map<Integer, List<DeviceBlock>> blocks = new TreeMap<>();
+  private int length = ListColumn.NO_LENGTH;
+
+  /**
+   * @param schema of {@link TrainingColumns#select}
+   */
+  public TableSamples(TrainingColumns columns, StructType schema) {
+    this.columns = columns;
+    this.numbers = new StructType(Arrays.copyOfRange(schema.fields(), 1, schema.size()));
+  }
+
+  /** Every rank calls it. Returns a summary of each partition that has rows of some weight. */
+  public Map<Integer, SampleSummary> read(Chunks chunks) {
+    Map<Integer, SampleSummary> summaries = new HashMap<>();
+    chunks
+        .map(this::cut)
+        .forEach(
+            (partition, tables) -> {
+              // The order in which the pack job numbers the rows of a small partition.
+              List<DeviceBlock> own =
+                  tables.stream()
+                      .flatMap(List::stream)
+                      .sorted(Comparator.comparing(b -> !b.dense()))
+                      .toList();
+              blocks.put(partition, own);
+              own.forEach(
+                  b ->
+                      summaries.merge(
+                          partition,
+                          SampleSummary.of(b.share(), b.labels(), columns),
+                          SampleSummary::plus));
+            });
+    return summaries;
+  }
+
+  /** Copies the rows within the GPU, and frees the columns. */
+  public void moveTo(GpuSamples samples) {
+    try {
+      blocks.forEach(
+          (partition, own) -> {
+            long id = Samples.firstId(partition);
+            for (DeviceBlock block : own) {
+              samples.add(block, id);
+              id += block.labels().length;
+            }
+          });
+      samples.finishLoading();
+    } finally {
+      CudaDevices.synchronize();
+    }
+    close();
+  }
+
+  @Override
+  public void close() {
+    held.close();
+    blocks.clear();
+  }
+
+  /** Returns a table's dense rows and its sparse ones, without those of weight 0. */
+  private List<DeviceBlock> cut(Table table) {
+    int rows = (int) table.getRowCount();
+    double[] labels = new double[rows];
+    double[] weights = new double[rows];
+    readNumbers(table, labels, weights);
+    try (Closer closer = new Closer()) {
+      ColumnVector features = asDoubles(table.getColumn(0), closer);
+      ListColumn all = ListColumn.of(features);
+      int size = all.validity() != 0 || all.valueValidity() != 0 ? 0 : all.lengthIfFinite();
+      if (size <= 0) {
+        throw new SourceDeclined("some features are null or empty");
+      }
+      synchronized (this) {
+        length = ListColumn.commonLength(length, size);
+      }
+      byte[] kinds = all.kinds() == 0 ? null : Tables.download(all.kinds(), new byte[rows]);
+      List<DeviceBlock> made = new ArrayList<>();
+      for (boolean dense : new boolean[] {true, false}) {
+        int[] chosen =
+            IntStream.range(0, rows)
+                .filter(
+                    r ->
+                        weights[r] > 0
+                            && dense == (kinds == null || kinds[r] == VectorFields.DENSE))
+                .toArray();
+        if (chosen.length > 0) {
+          ListColumn own = ListColumn.of(held.add(gather(features, chosen)));
+
+          made.add(new DeviceBlock(own, size, dense, pick(labels, chosen), pick(weights, chosen)));
+        }
+      }
+      return made;
+    }
+  }
+
+  /**
+   * The host keeps labels and weights anyway, so it converts and checks them as it does for rows.
+   */
+  private void readNumbers(Table table, double[] labels, double[] weights) {
+    if (numbers.isEmpty()) {
+      Arrays.fill(weights, 1);
+      return;
+    }
+    ColumnVector[] own =
+        IntStream.rangeClosed(1, numbers.size())
+            .mapToObj(table::getColumn)
+            .toArray(ColumnVector[]::new);
+    LabelReader reader = new LabelReader(columns, numbers);
+    try (Table some = new Table(own);
+        TableDownload download = new TableDownload(Layout.of(numbers), 1)) {
+      Iterator<InternalRow> rows = BlockReader.views(numbers, download.blocks(some));
+      for (int i = 0; rows.hasNext(); i++) {
+        InternalRow row = rows.next();
+        labels[i] = reader.label(row);
+        weights[i] = reader.weight(row);
+      }
+    } catch (InvalidRowException e) {
+      throw new SourceDeclined("a row is invalid. " + e.getMessage());
+    }
+  }
+
+  private static ColumnVector asDoubles(ColumnVector features, Closer closer) {
+    if (features.getType().equals(DType.STRUCT)) {
+      return features;
+    }
+    ColumnView values = closer.add(features.getChildColumnView(0));
+    if (values.getType().equals(DType.FLOAT64)) {
+      return features;
+    }
+    ColumnView widened =
+        closer.add(features.replaceListChild(closer.add(values.castTo(DType.FLOAT64))));
+    return closer.add(widened.copyToColumnVector());
+  }
+
+  private static ColumnVector gather(ColumnVector features, int[] rows) {
+    if (rows.length == features.getRowCount()) {
+      return features.incRefCount();
+    }
+    try (ColumnVector map = ColumnVector.fromInts(rows);
+        Table all = new Table(features);
+        Table some = all.gather(map)) {
+      return some.getColumn(0).incRefCount();
+    }
+  }
+
+  private static double[] pick(double[] values, int[] rows) {
+    return rows.length == values.length
+        ? values
+        : Arrays.stream(rows).mapToDouble(r -> values[r]).toArray();
+  }
+}

@@ -1,0 +1,161 @@
+package io.sparknccl.internal.stage.source;
+
+import io.sparknccl.internal.rows.Layout;
+import io.sparknccl.internal.rows.SourceDeclined;
+import io.sparknccl.internal.shims.ScalaBridge;
+import io.sparknccl.internal.table.DeviceExpression;
+import io.sparknccl.internal.table.Part;
+import io.sparknccl.internal.table.parquet.ParquetPart;
+import io.sparknccl.internal.table.parquet.ParquetScan;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.IdentityHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.function.Function;
+import java.util.function.Predicate;
+import java.util.stream.IntStream;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.apache.spark.sql.catalyst.expressions.SubqueryExpression;
+import org.apache.spark.sql.execution.FileSourceScanExec;
+import org.apache.spark.sql.execution.datasources.FilePartition;
+import org.apache.spark.sql.execution.datasources.HadoopFsRelation;
+import org.apache.spark.sql.execution.datasources.PartitionedFile;
+import org.apache.spark.sql.execution.datasources.parquet.ParquetFileFormat;
+import org.apache.spark.sql.internal.SQLConf;
+import org.apache.spark.sql.sources.Filter;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.StructField;
+
+/**
+ * Parquet files, which each rank decodes on its own GPU.
+ *
+ * @param partitions the splits of each of Spark's own partitions
+ */
+public record FilesSource(ParquetScan scan, List<List<ParquetScan.Split>> partitions)
+    implements TableSource {
+  private static final String CORRECTED = "CORRECTED";
+
+  /** Declines a scan for which Spark does more than decode. Ranks check each file's footer. */
+  static FilesSource of(ScanPlan plan) {
+    if (!(plan.scan() instanceof FileSourceScanExec scan)) {
+      throw ScanPlan.notAScan(plan.scan().nodeName());
+    }
+    HadoopFsRelation relation = scan.relation();
+    SQLConf conf = relation.sparkSession().sessionState().conf();
+    Map<String, String> options = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
+    ScalaBridge.toJava(relation.options().iterator())
+        .forEachRemaining(o -> options.put(o._1(), o._2()));
+    check(scan, conf, options);
+    Map<String, String> hadoop = new HashMap<>();
+    relation
+        .sparkSession()
+        .sessionState()
+        .newHadoopConfWithOptions(relation.options())
+        .forEach(entry -> hadoop.put(entry.getKey(), entry.getValue()));
+    Predicate<String> isPlain =
+        mode ->
+            options
+                .getOrDefault(mode, conf.getConfString("spark.sql.parquet." + mode + "InRead"))
+                .equalsIgnoreCase(CORRECTED);
+    ParquetScan.Rules rules =
+        new ParquetScan.Rules(
+            conf.caseSensitiveAnalysis(),
+            isPlain.test("datetimeRebaseMode"),
+            isPlain.test("int96RebaseMode"),
+            conf.isParquetINT96TimestampConversion());
+    List<Filter> filters =
+        conf.parquetFilterPushDown()
+            ? ScalaBridge.callForSeq(scan, "pushedDownFilters", Filter.class)
+            : List.of();
+    try {
+      Layout columns = Layout.of(scan.requiredSchema());
+      return new FilesSource(
+          new ParquetScan(columns, plan.selection(), filters, rules, hadoop), splits(scan));
+    } catch (IllegalArgumentException e) {
+      throw new SourceDeclined("cuDF has no type for a column. " + e.getMessage());
+    }
+  }
+
+  /** The bytes in each partition's files. */
+  public long[] sizes() {
+    return partitions.stream()
+        .mapToLong(splits -> splits.stream().mapToLong(ParquetScan.Split::length).sum())
+        .toArray();
+  }
+
+  @Override
+  public List<Part> parts(List<Integer> owned) {
+    Configuration hadoop = scan.configuration();
+    List<Part> parts = new ArrayList<>();
+    for (int partition : owned) {
+      for (ParquetScan.Split split : partitions.get(partition)) {
+        parts.add(new ParquetPart(partition, scan, split, hadoop));
+      }
+    }
+    return parts;
+  }
+
+  private static void check(FileSourceScanExec scan, SQLConf conf, Map<String, String> options) {
+    HadoopFsRelation relation = scan.relation();
+    // Delta's format extends Parquet's.
+    Class<?> format = relation.fileFormat().getClass();
+    declineIf(format != ParquetFileFormat.class, "the files are read by " + format.getSimpleName());
+    declineIf(scan.bucketedScan(), "the table is bucketed");
+    declineIf(
+        scan.schema().size() != scan.requiredSchema().size() + relation.partitionSchema().size()
+            || scan.requiredSchema().getFieldIndex("_tmp_metadata_row_index").isDefined(),
+        "the query reads _metadata");
+    declineIf(
+        ScalaBridge.callForSeq(scan, "partitionFilters", Expression.class).stream()
+            .anyMatch(SubqueryExpression::hasSubquery),
+        "a filter has a subquery");
+    declineIf(
+        Arrays.stream(scan.requiredSchema().fields())
+            .anyMatch(f -> f.metadata().contains("EXISTS_DEFAULT")),
+        "a column has a default");
+    declineIf(conf.parquetFieldIdReadEnabled(), "columns are matched by field id");
+    declineIf(
+        Boolean.parseBoolean(
+            options.getOrDefault("ignoreCorruptFiles", "" + conf.ignoreCorruptFiles())),
+        "ignoreCorruptFiles is on");
+  }
+
+  private static void declineIf(boolean obstacle, String reason) {
+    if (obstacle) {
+      throw new SourceDeclined(reason);
+    }
+  }
+
+  private static List<List<ParquetScan.Split>> splits(FileSourceScanExec scan) {
+    StructField[] fields = scan.relation().partitionSchema().fields();
+    Map<InternalRow, List<DeviceExpression.Constant>> values = new IdentityHashMap<>();
+    Function<PartitionedFile, ParquetScan.Split> split =
+        file ->
+            new ParquetScan.Split(
+                file.toPath().toUri(),
+                file.start(),
+                file.length(),
+                file.fileSize(),
+                values.computeIfAbsent(file.partitionValues(), row -> constants(row, fields)));
+    return Arrays.stream(scan.inputRDD().partitions())
+        .map(partition -> Arrays.stream(((FilePartition) partition).files()).map(split).toList())
+        .toList();
+  }
+
+  private static List<DeviceExpression.Constant> constants(InternalRow row, StructField[] fields) {
+    return IntStream.range(0, fields.length)
+        .mapToObj(
+            i -> {
+              DataType type = fields[i].dataType();
+              Object value = row.isNullAt(i) ? null : row.get(i, type);
+              return DeviceExpression.Constant.of(type, Collections.singletonList(value));
+            })
+        .toList();
+  }
+}

@@ -1,0 +1,68 @@
+package io.sparknccl.internal.stage.source;
+
+import io.sparknccl.internal.rows.SourceDeclined;
+import java.util.Optional;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.catalyst.plans.logical.Filter;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import org.apache.spark.sql.catalyst.plans.logical.Project;
+import org.apache.spark.sql.catalyst.trees.UnaryLike;
+import org.apache.spark.sql.execution.LogicalRDD;
+import org.apache.spark.sql.execution.QueryExecution;
+import org.apache.spark.sql.execution.datasources.LogicalRelation;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * How a call's rows reach its ranks, as the driver decides from the plan.
+ *
+ * @param tables null where a pack job must read the rows
+ * @param cached the table that the input selects from, if it does nothing else
+ */
+public record SourceChoice(
+    SourceNote note, @Nullable TableSource tables, @Nullable CachedTable cached) {
+  /**
+   * @param input as {@link InputRows#replan} returns it
+   * @param obstacle why the ranks cannot take cuDF tables, if they cannot
+   */
+  public static SourceChoice of(Dataset<Row> input, Optional<String> obstacle) {
+    return input.sparkSession().withActive(() -> choose(input, obstacle));
+  }
+
+  /** The same input through a pack job, after the ranks have declined its tables. */
+  public SourceChoice declined(String reason) {
+    return packed(cached, reason);
+  }
+
+  private static SourceChoice choose(Dataset<Row> input, Optional<String> obstacle) {
+    QueryExecution query = input.queryExecution();
+    LogicalPlan leaf = query.optimizedPlan();
+    while (leaf instanceof Project || leaf instanceof Filter) {
+      leaf = (LogicalPlan) ((UnaryLike<?>) leaf).child();
+    }
+    CachedTable cached = leaf instanceof LogicalRDD scan ? CachedTable.behind(scan.rdd()) : null;
+    if (obstacle.isPresent()) {
+      return packed(cached, obstacle.get());
+    }
+    try {
+      if (cached == null && !(leaf instanceof LogicalRelation)) {
+        throw ScanPlan.notAScan(leaf.nodeName());
+      }
+      ScanPlan plan = ScanPlan.of(query.sparkPlan());
+      return cached == null
+          ? new SourceChoice(new SourceNote(SourceNote.FILES, ""), FilesSource.of(plan), null)
+          : new SourceChoice(
+              new SourceNote(SourceNote.CACHE, ""), cached.source(plan.selection()), cached);
+    } catch (SourceDeclined e) {
+      return packed(cached, e.reason());
+    }
+  }
+
+  private static SourceChoice packed(@Nullable CachedTable cached, String reason) {
+    SourceNote note =
+        cached == null
+            ? new SourceNote(SourceNote.ROWS, reason)
+            : new SourceNote(SourceNote.CACHE, "Spark packs the host's copy, because " + reason);
+    return new SourceChoice(note, null, cached);
+  }
+}

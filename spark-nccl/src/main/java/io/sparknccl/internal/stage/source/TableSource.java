@@ -1,0 +1,11 @@
+package io.sparknccl.internal.stage.source;
+
+import io.sparknccl.internal.table.Part;
+import java.io.Serializable;
+import java.util.List;
+
+/** A source from which ranks get cuDF tables, with no pack job. */
+public interface TableSource extends Serializable {
+  /** Returns the parts of some partitions, in order. Call it on a task's thread. */
+  List<Part> parts(List<Integer> partitions);
+}

@@ -1,0 +1,154 @@
+package io.sparknccl.internal.table;
+
+import ai.rapids.cudf.CudfException;
+import ai.rapids.cudf.Table;
+import io.sparknccl.CollectiveException;
+import io.sparknccl.Communicator;
+import io.sparknccl.Phase;
+import io.sparknccl.internal.comm.Backend;
+import io.sparknccl.internal.comm.Meter;
+import io.sparknccl.internal.cuda.OutOfDeviceMemory;
+import io.sparknccl.internal.rows.SourceDeclined;
+import io.sparknccl.internal.shims.ScalaBridge;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.SortedMap;
+import java.util.TreeMap;
+import java.util.function.Consumer;
+import java.util.function.Function;
+
+/**
+ * A rank's rows, as cuDF tables of bounded size from any source. No table is empty. Read them once,
+ * on every rank.
+ */
+public final class Chunks {
+  private static final Duration POLL = Duration.ofMillis(20);
+
+  private final List<Part> parts;
+  private final boolean mayDecline;
+  private final Rank rank;
+  private final ReadingRanks ranks;
+
+  /**
+   * What reading needs of its rank.
+   *
+   * @param prepareThread runs first on each thread that reads parts
+   */
+  public record Rank(
+      Communicator comm,
+      Backend.Exchange exchange,
+      int threads,
+      Duration timeout,
+      Meter meter,
+      Runnable prepareThread) {}
+
+  /**
+   * @param parts in the input's order
+   * @param mayDecline whether the call can still take the rows source
+   */
+  public Chunks(List<Part> parts, boolean mayDecline, Rank rank) {
+    this.parts = parts;
+    this.mayDecline = mayDecline;
+    this.rank = rank;
+    this.ranks = new ReadingRanks(rank.comm(), rank.exchange(), rank.timeout());
+  }
+
+  /**
+   * Runs a function on every table, on several threads at once, and waits until all ranks have done
+   * so. The function borrows its table, and may throw {@link SourceDeclined}.
+   *
+   * @return the results in order, for each partition that has rows
+   */
+  public <R> SortedMap<Integer, List<R>> map(Function<Table, R> work) {
+    List<List<R>> results = parts.stream().<List<R>>map(part -> new ArrayList<>()).toList();
+    long start = System.nanoTime();
+    try (PartReaders readers =
+        start((part, table, thread) -> results.get(part).add(work.apply(table)))) {
+      awaitIdle(readers);
+      rank.meter().add(Phase.READ, start, readers.bytes());
+    }
+    ranks.finish();
+    SortedMap<Integer, List<R>> byPartition = new TreeMap<>();
+    for (int i = 0; i < parts.size(); i++) {
+      if (!results.get(i).isEmpty()) {
+        byPartition
+            .computeIfAbsent(parts.get(i).partition(), key -> new ArrayList<>())
+            .addAll(results.get(i));
+      }
+    }
+    return byPartition;
+  }
+
+  /** As {@link #map}, without results. */
+  public void forEach(Consumer<Table> work) {
+    map(
+        table -> {
+          work.accept(table);
+          return true;
+        });
+  }
+
+  /** Reads all tables and uses none, which loads a source that keeps what it reads. */
+  public void load() {
+    forEach(table -> {});
+  }
+
+  /** Starts to read a little ahead of a caller that takes the tables one at a time. */
+  ChunkQueue inOrder() {
+    return new ChunkQueue(this, parts);
+  }
+
+  /** Runs a step that may decline the source, or find the GPU full, on some ranks only. */
+  public void attempt(Runnable step) {
+    try {
+      step.run();
+    } catch (RuntimeException | OutOfMemoryError e) {
+      ranks.decline(objection(e));
+    }
+    ranks.finish();
+  }
+
+  /** For more work of uneven length, after the reading. */
+  public ReadingRanks ranks() {
+    return ranks;
+  }
+
+  Meter meter() {
+    return rank.meter();
+  }
+
+  PartReaders start(PartReaders.Receiver receiver) {
+    return new PartReaders(parts, rank.threads(), rank.prepareThread(), receiver);
+  }
+
+  /** Waits until this rank's threads have nothing to do, or one of any rank's has failed. */
+  void awaitIdle(PartReaders readers) {
+    try {
+      while (!readers.awaitIdle(POLL)) {
+        ranks.stillWorking();
+      }
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+      throw new CollectiveException("Cannot read the input: the task was interrupted.", e);
+    }
+    readers.failure().map(this::objection).ifPresent(ranks::decline);
+  }
+
+  /** Returns why the rows source must take over, or throws an error that it would not cure. */
+  private String objection(Throwable error) {
+    if (mayDecline) {
+      // The rows source needs less device memory, and is not bound by cuDF's limits.
+      Optional<CollectiveException> full = OutOfDeviceMemory.explain(error);
+      if (full.isPresent()) {
+        return "a GPU is too full. " + full.get().getMessage();
+      } else if (error instanceof SourceDeclined declined) {
+        return declined.reason();
+      } else if (error instanceof CudfException) {
+        return "cuDF failed: " + error.getMessage();
+      }
+    }
+    throw ScalaBridge.rethrow(error);
+  }
+}

@@ -1,0 +1,125 @@
+package io.sparknccl.internal.table;
+
+import ai.rapids.cudf.Table;
+import io.sparknccl.internal.cuda.DevicePool;
+import io.sparknccl.internal.cuda.OutOfDeviceMemory;
+import io.sparknccl.internal.rendezvous.Messages;
+import io.sparknccl.internal.rows.BlockBatch;
+import io.sparknccl.internal.rows.Layout;
+import io.sparknccl.internal.rows.StoredBatch;
+import java.util.List;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.types.StructType;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A rank's rows on its GPU. They move to the host for good if the GPU runs short, so that they
+ * never take memory that the user's function needs. Thread-safe.
+ */
+public final class DeviceBatch implements StoredBatch, AutoCloseable {
+  private final StructType schema;
+  private final Layout layout;
+  private final int threads;
+  private final long rowCount;
+  private final Runnable removeEvictor;
+  private List<Table> tables;
+  private @Nullable List<byte[]> blocks;
+  private boolean closed;
+
+  private DeviceBatch(StructType schema, List<Table> tables, int threads) {
+    this.schema = schema;
+    this.layout = Layout.of(schema);
+    this.threads = threads;
+    this.tables = tables;
+    this.rowCount = tables.stream().mapToLong(Table::getRowCount).sum();
+    this.removeEvictor = DevicePool.addEvictor(this::evict);
+  }
+
+  /** Reads all of a rank's rows. Every rank calls it. */
+  public static DeviceBatch read(StructType schema, Chunks chunks, int threads) {
+    try (Closer closer = new Closer()) {
+      List<Table> tables =
+          chunks.map(table -> closer.add(Tables.share(table))).values().stream()
+              .flatMap(List::stream)
+              .map(Tables::share)
+              .toList();
+      return new DeviceBatch(schema, tables, threads);
+    }
+  }
+
+  /** Returns a table of all the rows, which the caller may change and must close. */
+  public Table copyToTable() {
+    try (Closer closer = new Closer()) {
+      List<Table> held = hold(closer);
+      if (!held.isEmpty()) {
+        TableShape.checkJoinable(held);
+        try {
+          return Tables.copy(held);
+        } catch (OutOfMemoryError e) {
+          // The failed allocation has moved the rows to the host, from where they may still fit.
+          if (OutOfDeviceMemory.explain(e).isEmpty()) {
+            throw e;
+          }
+        }
+      }
+    }
+    return TableUpload.upload(layout, blocks());
+  }
+
+  @Override
+  public StructType schema() {
+    return schema;
+  }
+
+  @Override
+  public long rowCount() {
+    return rowCount;
+  }
+
+  @Override
+  public Iterable<Row> rows() {
+    return new BlockBatch(schema, blocks()).rows();
+  }
+
+  @Override
+  public synchronized List<byte[]> blocks() {
+    if (blocks == null) {
+      if (closed) {
+        throw new IllegalStateException(
+            "Cannot read a rank's rows after its function has returned. Use cache to keep them.");
+      }
+      blocks = TableDownload.download(layout, tables, threads);
+    }
+    return blocks;
+  }
+
+  @Override
+  public synchronized void close() {
+    closed = true;
+    removeEvictor.run();
+    free();
+  }
+
+  @Override
+  public String toString() {
+    return "Batch of " + Messages.count(rowCount, "row") + " of " + schema.simpleString();
+  }
+
+  private synchronized List<Table> hold(Closer closer) {
+    return tables.stream().map(table -> closer.add(Tables.share(table))).toList();
+  }
+
+  private synchronized boolean evict() {
+    if (tables.isEmpty()) {
+      return false;
+    }
+    blocks = blocks();
+    free();
+    return true;
+  }
+
+  private void free() {
+    tables.forEach(Table::close);
+    tables = List.of();
+  }
+}

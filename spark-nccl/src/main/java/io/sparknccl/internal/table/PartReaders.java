@@ -1,0 +1,253 @@
+package io.sparknccl.internal.table;
+
+import ai.rapids.cudf.Cuda;
+import ai.rapids.cudf.Table;
+import io.sparknccl.internal.cuda.DevicePool;
+import io.sparknccl.internal.rendezvous.Daemons;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.Executor;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.atomic.LongAdder;
+import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Threads that read a rank's parts, several at a time, so that reading files, copying and the GPU's
+ * work overlap. Parts get their share of the device memory in order, so the first unfinished part
+ * never waits for a later one.
+ */
+final class PartReaders implements AutoCloseable {
+  /** More threads than this only wait for the GPU, and cuDF waits by spinning. */
+  private static final int MAX_READERS = 8;
+
+  /** Takes the tables of a part, which it borrows, on the thread that reads the part. */
+  interface Receiver {
+    void accept(int part, Table table, PartReaders readers);
+
+    /** The part still has its share of the memory. */
+    default void finished(int part, PartReaders readers) {}
+  }
+
+  private final List<Part> parts;
+  private final Receiver receiver;
+  private final long budget =
+      (long)
+          (DevicePool.available() * Double.parseDouble(System.getProperty("tune.budget", "0.75")));
+  private final ExecutorService fileThreads;
+
+  private final AtomicInteger next = new AtomicInteger();
+  private final AtomicReference<@Nullable Throwable> failure = new AtomicReference<>();
+  private final LongAdder bytes = new LongAdder();
+  private volatile boolean stopped;
+
+  // Guarded by this.
+  private final BitSet admitted = new BitSet();
+  private final List<BooleanSupplier> awaited = new ArrayList<>();
+  private long reserved;
+  private int running;
+
+  /**
+   * @param prepareThread runs first on each thread that reads parts
+   */
+  PartReaders(List<Part> parts, int threads, Runnable prepareThread, Receiver receiver) {
+    this.parts = parts;
+    this.receiver = receiver;
+    this.fileThreads =
+        Executors.newFixedThreadPool(
+            Integer.getInteger("tune.io", threads),
+            body -> Daemons.create("spark-nccl-files", body));
+    int readers =
+        Math.min(
+            parts.size(),
+            Math.max(2, Math.min(threads, Integer.getInteger("tune.readers", MAX_READERS))));
+    this.running = readers;
+    for (int i = 0; i < readers; i++) {
+      Daemons.start("spark-nccl-read", () -> readParts(prepareThread));
+    }
+  }
+
+  /**
+   * Waits briefly, and returns whether all threads have ended or wait for what only the caller can
+   * bring about. None calls CUDA then.
+   */
+  @SuppressWarnings("WaitNotInLoop") // The caller loops.
+  synchronized boolean awaitIdle(Duration patience) throws InterruptedException {
+    if (!isIdle()) {
+      wait(patience.toMillis());
+    }
+    return isIdle();
+  }
+
+  /** Makes a reading thread wait. Its condition may change only inside {@link #change}. */
+  synchronized void await(BooleanSupplier condition) {
+    awaited.add(condition);
+    try {
+      if (!condition.getAsBoolean()) {
+        notifyAll();
+      }
+      while (!condition.getAsBoolean()) {
+        checkRunning();
+        wait();
+      }
+    } catch (InterruptedException e) {
+      throw new CancellationException();
+    } finally {
+      awaited.remove(condition);
+    }
+  }
+
+  /** Changes what threads may be waiting for. */
+  synchronized void change(Runnable change) {
+    change.run();
+    notifyAll();
+  }
+
+  /** What the first part to fail threw. */
+  Optional<Throwable> failure() {
+    return Optional.ofNullable(failure.get());
+  }
+
+  /** How many went to the GPU. */
+  long bytes() {
+    return bytes.sum();
+  }
+
+  void checkRunning() {
+    if (stopped) {
+      throw new CancellationException();
+    }
+  }
+
+  /** Stops the threads, and waits for them: they may be using memory that the caller will free. */
+  @Override
+  public synchronized void close() {
+    stop();
+    boolean interrupted = false;
+    while (running > 0) {
+      try {
+        wait();
+      } catch (InterruptedException e) {
+        interrupted = true;
+      }
+    }
+    fileThreads.shutdown();
+    if (interrupted) {
+      Thread.currentThread().interrupt();
+    }
+  }
+
+  private synchronized boolean isIdle() {
+    return running == 0
+        || (!stopped
+            && awaited.size() == running
+            && awaited.stream().noneMatch(BooleanSupplier::getAsBoolean));
+  }
+
+  private void stop() {
+    change(() -> stopped = true);
+  }
+
+  private void fail(Throwable error) {
+    failure.compareAndSet(null, error);
+    stop();
+  }
+
+  private void readParts(Runnable prepareThread) {
+    try {
+      prepareThread.run();
+      Cuda.autoSetDevice();
+      for (int i = next.getAndIncrement(); i < parts.size(); i = next.getAndIncrement()) {
+        checkRunning();
+        try (Reading reading = new Reading(i)) {
+          parts.get(i).read(reading);
+
+          receiver.finished(i, this);
+        }
+      }
+    } catch (IOException | RuntimeException | Error e) {
+      fail(e);
+    } finally {
+      change(() -> running--);
+    }
+  }
+
+  private synchronized void admit(int part, long share) {
+    await(() -> admitted.nextClearBit(0) >= part && (reserved == 0 || reserved + share <= budget));
+    settle(part, share);
+  }
+
+  private synchronized void settle(int part, long change) {
+    admitted.set(part);
+    reserved += change;
+    notifyAll();
+  }
+
+  private final class Reading implements Part.Output, AutoCloseable {
+    private final int part;
+    private long share;
+
+    Reading(int part) {
+      this.part = part;
+    }
+
+    @Override
+    public long budget() {
+      return budget;
+    }
+
+    @Override
+    public void reserve(long wanted) {
+      admit(part, wanted);
+      share = wanted;
+    }
+
+    @Override
+    public void add(Table table) {
+      checkRunning();
+      if (table.getRowCount() == 0) {
+        return;
+      }
+      try {
+        try {
+          receiver.accept(part, table, PartReaders.this);
+        } finally {
+          // Another thread may read or free these columns next, on a stream of its own.
+          Cuda.DEFAULT_STREAM.sync();
+        }
+      } catch (RuntimeException | Error e) {
+        // This is no fault of the part, which must not explain it as its own.
+        fail(e);
+        checkRunning();
+      }
+    }
+
+    @Override
+    public void count(long more) {
+      bytes.add(more);
+    }
+
+    @Override
+    public void checkRunning() {
+      PartReaders.this.checkRunning();
+    }
+
+    @Override
+    public Executor fileThreads() {
+      return fileThreads;
+    }
+
+    @Override
+    public void close() {
+      settle(part, -share);
+    }
+  }
+}

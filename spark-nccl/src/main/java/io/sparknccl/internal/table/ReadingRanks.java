@@ -1,0 +1,67 @@
+package io.sparknccl.internal.table;
+
+import io.sparknccl.Communicator;
+import io.sparknccl.internal.comm.Backend;
+import io.sparknccl.internal.rows.SourceDeclined;
+import java.nio.ByteBuffer;
+import java.time.Duration;
+
+/**
+ * Lets ranks wait for the slowest reader without using up the timeout: a rank that is still at work
+ * says so a few times in each timeout. One thread uses it.
+ *
+ * <p>The word goes through the driver. A collective can deadlock with other threads of its process
+ * that load a kernel or pin memory, as cuDF's do, so none may run while any rank reads.
+ */
+public final class ReadingRanks {
+  private static final int DONE = 0;
+  private static final int WORKING = 1;
+  private static final int DECLINED = 2;
+  private static final Duration LONGEST_SILENCE = Duration.ofSeconds(1);
+
+  private final Communicator comm;
+  private final Backend.Exchange exchange;
+  private final long periodNanos;
+  private long lastNanos = System.nanoTime();
+
+  ReadingRanks(Communicator comm, Backend.Exchange exchange, Duration timeout) {
+    this.exchange = exchange;
+    this.comm = comm;
+    this.periodNanos = Math.min(LONGEST_SILENCE.toNanos(), timeout.toNanos() / 4);
+  }
+
+  /** Call it often while this rank works. */
+  public void stillWorking() {
+    comm.checkHealth();
+    if (System.nanoTime() - lastNanos >= periodNanos) {
+      share(WORKING, "");
+    }
+  }
+
+  /** Waits until all ranks have finished. */
+  public void finish() {
+    while (share(DONE, "") == WORKING) {
+      // Each round waits for the working ranks' next word.
+    }
+  }
+
+  /** Has every rank throw {@link SourceDeclined}, in whichever of these methods it is. */
+  public void decline(String reason) {
+    share(DECLINED, reason);
+  }
+
+  private int share(int state, String reason) {
+    int all =
+        comm.size() == 1
+            ? state
+            : exchange.exchange(new byte[] {(byte) state}).stream()
+                .mapToInt(ByteBuffer::get)
+                .max()
+                .orElseThrow();
+    lastNanos = System.nanoTime();
+    if (all == DECLINED) {
+      throw new SourceDeclined(reason);
+    }
+    return all;
+  }
+}

@@ -1,0 +1,183 @@
+package io.sparknccl.internal.table.parquet;
+
+import ai.rapids.cudf.Cuda;
+import ai.rapids.cudf.DataSource;
+import ai.rapids.cudf.DeviceMemoryBuffer;
+import ai.rapids.cudf.HostMemoryBuffer;
+import io.sparknccl.internal.cuda.CudfMemory;
+import io.sparknccl.internal.cuda.PinnedCopier;
+import io.sparknccl.internal.table.Part;
+import io.sparknccl.internal.table.Tables;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import org.apache.hadoop.fs.FSDataInputStream;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Path;
+
+/**
+ * An excerpt in device memory, for cuDF to decode. Its bytes get there through small pinned
+ * buffers, on all file threads at once, so the host never holds the whole of it.
+ */
+final class DeviceFile extends DataSource {
+  /** One thread's work. It opens the file anew, which costs an object store a request. */
+  private final long PIECE_BYTES = Long.getLong("tune.piece", 4L << 20);
+
+  /** Hadoop reads into arrays. This much stays in a core's cache on its way to pinned memory. */
+  private final int ARRAY_BYTES = Integer.getInteger("tune.array", 128 << 10);
+
+  private final int device = Cuda.getDevice();
+  private final DeviceMemoryBuffer memory;
+  private final long size;
+  private long unreadData;
+  private boolean freed;
+
+  private DeviceFile(long size, long data) {
+    this.memory = CudfMemory.allocate(size);
+    this.size = size;
+    this.unreadData = data;
+  }
+
+  static DeviceFile upload(Excerpt excerpt, FileSystem system, Path path, Part.Output output)
+      throws IOException {
+    byte[] tail = excerpt.tail();
+    DeviceFile file =
+        new DeviceFile(excerpt.dataEnd() + tail.length, excerpt.dataEnd() - Excerpt.MAGIC.length);
+    try {
+      // The file threads write on streams of their own.
+      Cuda.DEFAULT_STREAM.sync();
+      List<CompletableFuture<?>> pieces = new ArrayList<>();
+      for (long at = Excerpt.MAGIC.length; at < excerpt.dataEnd(); at += file.PIECE_BYTES) {
+        long from = at;
+        long to = Math.min(excerpt.dataEnd(), at + file.PIECE_BYTES);
+        pieces.add(
+            CompletableFuture.runAsync(
+                () -> {
+                  output.checkRunning();
+                  file.copy(system, path, excerpt.ranges(), from, to);
+                },
+                output.fileThreads()));
+      }
+      CompletableFuture.allOf(pieces.toArray(CompletableFuture<?>[]::new)).join();
+      PinnedCopier.use(
+          file.device,
+          copier -> {
+            long address = file.memory.getAddress();
+            copier.upload(Excerpt.MAGIC, 0, Excerpt.MAGIC.length, address);
+            copier.upload(tail, 0, tail.length, address + excerpt.dataEnd());
+          });
+      output.count(excerpt.dataEnd());
+      return file;
+    } catch (RuntimeException | Error e) {
+      file.close();
+      throw e;
+    }
+  }
+
+  @Override
+  public long size() {
+    return size;
+  }
+
+  @Override
+  public HostMemoryBuffer hostRead(long offset, long amount) {
+    HostMemoryBuffer buffer = HostMemoryBuffer.allocate(Math.min(amount, size - offset), false);
+    try {
+      hostRead(offset, buffer);
+      return buffer;
+    } catch (RuntimeException e) {
+      buffer.close();
+      throw e;
+    }
+  }
+
+  @Override
+  public long hostRead(long offset, HostMemoryBuffer target) {
+    int length = (int) Math.min(target.getLength(), size - offset);
+    checkHeld();
+    target.setBytes(0, Tables.download(memory.getAddress() + offset, new byte[length]), 0, length);
+    return length;
+  }
+
+  @Override
+  public boolean supportsDeviceRead() {
+    return true;
+  }
+
+  /** cuDF takes a copy of the data, once. Ours is freed then, before decoding needs the room. */
+  @Override
+  public long deviceRead(long offset, DeviceMemoryBuffer target, Cuda.Stream stream) {
+    long length = Math.min(target.getLength(), size - offset);
+    checkHeld();
+    target.copyFromDeviceBufferAsync(0, memory, offset, length, stream);
+    unreadData -= length;
+    if (unreadData == 0) {
+      stream.sync();
+      free();
+    }
+    return length;
+  }
+
+  @Override
+  public void close() {
+    free();
+  }
+
+  private void checkHeld() {
+    if (freed) {
+      throw new IllegalStateException("cuDF read a file's data twice");
+    }
+  }
+
+  private void free() {
+    if (!freed) {
+      freed = true;
+      memory.close();
+    }
+  }
+
+  /** Uploads the excerpt's bytes between two of its positions. */
+  private void copy(FileSystem system, Path path, List<Excerpt.Range> ranges, long from, long to) {
+    try (FSDataInputStream in = system.open(path)) {
+      byte[] array = new byte[(int) Math.min(ARRAY_BYTES, to - from)];
+      PinnedCopier.use(
+          device,
+          copier ->
+              copier.fillAndUpload(
+                  to - from,
+                  memory.getAddress() + from,
+                  (offset, pinned) -> fill(pinned, from + offset, in, ranges, array)));
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private static void fill(
+      ByteBuffer pinned,
+      long start,
+      FSDataInputStream in,
+      List<Excerpt.Range> ranges,
+      byte[] array) {
+    long end = start + pinned.remaining();
+    try {
+      for (Excerpt.Range range : ranges) {
+        long from = Math.max(start, range.target());
+        long to = Math.min(end, range.target() + range.length());
+        long source = range.source() + from - range.target();
+        if (from < to && in.getPos() != source) {
+          in.seek(source);
+        }
+        for (long at = from; at < to; at += array.length) {
+          int length = (int) Math.min(array.length, to - at);
+          in.readFully(array, 0, length);
+          pinned.put(array, 0, length);
+        }
+      }
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+}

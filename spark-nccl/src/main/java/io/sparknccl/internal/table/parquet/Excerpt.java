@@ -1,0 +1,157 @@
+package io.sparknccl.internal.table.parquet;
+
+import static java.util.Objects.requireNonNull;
+
+import io.sparknccl.internal.rows.SourceDeclined;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.apache.parquet.column.ColumnDescriptor;
+import org.apache.parquet.column.statistics.Statistics;
+import org.apache.parquet.format.Util;
+import org.apache.parquet.format.converter.ParquetMetadataConverter;
+import org.apache.parquet.hadoop.metadata.BlockMetaData;
+import org.apache.parquet.hadoop.metadata.ColumnChunkMetaData;
+import org.apache.parquet.hadoop.metadata.ColumnPath;
+import org.apache.parquet.hadoop.metadata.CompressionCodecName;
+import org.apache.parquet.hadoop.metadata.FileMetaData;
+import org.apache.parquet.hadoop.metadata.ParquetMetadata;
+import org.apache.parquet.schema.MessageType;
+import org.apache.parquet.schema.PrimitiveType;
+
+/**
+ * A small Parquet file made of some row groups and columns of another, since cuDF can choose
+ * neither row groups nor nested fields. It is the magic number, the ranges, and the tail.
+ */
+final class Excerpt {
+  static final byte[] MAGIC = "PAR1".getBytes(StandardCharsets.US_ASCII);
+
+  private static final Set<CompressionCodecName> CODECS =
+      Set.of(
+          CompressionCodecName.UNCOMPRESSED,
+          CompressionCodecName.SNAPPY,
+          CompressionCodecName.GZIP,
+          CompressionCodecName.ZSTD,
+          CompressionCodecName.LZ4_RAW);
+
+  /** A guess: a dictionary hides how long its strings are. */
+  private static final int STRING_BYTES = 32;
+
+  /** Bytes of the original file, and their place in the excerpt. */
+  record Range(long source, long target, long length) {}
+
+  private final MessageType schema;
+  private final List<BlockMetaData> rowGroups = new ArrayList<>();
+  private final List<Range> ranges = new ArrayList<>();
+  private long end = MAGIC.length;
+  private long rows;
+  private long uncompressedBytes;
+  private long decodedBytes;
+  private boolean hasStrings;
+
+  Excerpt(MessageType schema) {
+    this.schema = schema;
+  }
+
+  void add(BlockMetaData original) {
+    Map<ColumnPath, ColumnChunkMetaData> byPath = new HashMap<>();
+    original.getColumns().forEach(chunk -> byPath.put(chunk.getPath(), chunk));
+    BlockMetaData copy = new BlockMetaData();
+    copy.setRowCount(original.getRowCount());
+    for (ColumnDescriptor column : schema.getColumns()) {
+      ColumnChunkMetaData chunk = requireNonNull(byPath.get(ColumnPath.get(column.getPath())));
+      if (!CODECS.contains(chunk.getCodec())) {
+        throw new SourceDeclined("it is compressed with " + chunk.getCodec());
+      }
+      PrimitiveType type = column.getPrimitiveType();
+      // With no offset for the dictionary, readers find it as the chunk's first page.
+      copy.addColumn(
+          ColumnChunkMetaData.get(
+              chunk.getPath(),
+              type,
+              chunk.getCodec(),
+              null,
+              chunk.getEncodings(),
+              Statistics.createStats(type),
+              end,
+              0,
+              chunk.getValueCount(),
+              chunk.getTotalSize(),
+              chunk.getTotalUncompressedSize()));
+      copy.setTotalByteSize(copy.getTotalByteSize() + chunk.getTotalUncompressedSize());
+      addRange(chunk.getStartingPos(), chunk.getTotalSize());
+      measure(column, chunk, original.getRowCount());
+    }
+    rowGroups.add(copy);
+    rows += original.getRowCount();
+  }
+
+  List<Range> ranges() {
+    return ranges;
+  }
+
+  /** Where the ranges end and the tail starts. */
+  long dataEnd() {
+    return end;
+  }
+
+  long rows() {
+    return rows;
+  }
+
+  /** The size of a table that cuDF should not pass, or 0 if the whole is known to be smaller. */
+  long tableLimit(long limit) {
+    return hasStrings || decodedBytes > limit ? limit : 0;
+  }
+
+  /** About the most device memory that decoding takes, in tables of that size. */
+  long peakBytes(long tableLimit) {
+    return end + Math.max(end, uncompressedBytes + Math.min(decodedBytes, tableLimit));
+  }
+
+  /** The footer, its length and the magic number. */
+  byte[] tail() throws IOException {
+    ParquetMetadata footer =
+        new ParquetMetadata(new FileMetaData(schema, Map.of(), "spark-nccl"), rowGroups);
+    ByteArrayOutputStream out = new ByteArrayOutputStream();
+    Util.writeFileMetaData(new ParquetMetadataConverter().toParquetMetadata(1, footer), out);
+    out.write(ByteBuffer.allocate(4).order(ByteOrder.LITTLE_ENDIAN).putInt(out.size()).array());
+    out.write(MAGIC);
+    return out.toByteArray();
+  }
+
+  private void addRange(long source, long length) {
+    Range last = ranges.isEmpty() ? null : ranges.get(ranges.size() - 1);
+    if (last != null && last.source() + last.length() == source) {
+      ranges.set(
+          ranges.size() - 1, new Range(last.source(), last.target(), last.length() + length));
+    } else {
+      ranges.add(new Range(source, end, length));
+    }
+    end += length;
+  }
+
+  private void measure(ColumnDescriptor column, ColumnChunkMetaData chunk, long groupRows) {
+    PrimitiveType.PrimitiveTypeName physical = column.getPrimitiveType().getPrimitiveTypeName();
+    int width =
+        switch (physical) {
+          case BOOLEAN -> 1;
+          case INT32, FLOAT -> 4;
+          case INT64, INT96, DOUBLE -> 8;
+          case FIXED_LEN_BYTE_ARRAY -> 16;
+          case BINARY -> STRING_BYTES;
+        };
+    hasStrings |= physical == PrimitiveType.PrimitiveTypeName.BINARY;
+    uncompressedBytes += chunk.getTotalUncompressedSize();
+    decodedBytes +=
+        Math.max(width * chunk.getValueCount(), chunk.getTotalUncompressedSize())
+            + Integer.BYTES * groupRows * column.getMaxRepetitionLevel();
+  }
+}

@@ -1,0 +1,57 @@
+package io.sparknccl.internal.table.parquet;
+
+import io.sparknccl.internal.rows.Layout;
+import io.sparknccl.internal.table.DeviceExpression;
+import io.sparknccl.internal.table.Selection;
+import java.io.Serializable;
+import java.net.URI;
+import java.util.List;
+import java.util.Map;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.spark.sql.sources.Filter;
+
+/**
+ * What Spark would read from some Parquet files, and the settings by which it would.
+ *
+ * @param columns those to read from the files. A selection's inputs are these, and then the
+ *     partition columns
+ * @param filters by which whole row groups may be skipped
+ * @param hadoop the file systems' settings. They travel as a map, because Hadoop compresses each
+ *     entry of its own class by itself, which takes longer than a small call
+ */
+public record ParquetScan(
+    Layout columns,
+    Selection selection,
+    List<Filter> filters,
+    Rules rules,
+    Map<String, String> hadoop)
+    implements Serializable {
+  /**
+   * @param plainDates whether dates and timestamps of other writers are read as they are
+   * @param plainInt96 the same for INT96 timestamps
+   * @param shiftsInt96 whether Spark moves INT96 timestamps to the session's time zone
+   */
+  public record Rules(
+      boolean caseSensitive, boolean plainDates, boolean plainInt96, boolean shiftsInt96)
+      implements Serializable {}
+
+  /**
+   * The row groups of a file whose middles lie in a range of bytes.
+   *
+   * @param fileSize when Spark listed it
+   */
+  public record Split(
+      URI file,
+      long start,
+      long length,
+      long fileSize,
+      List<DeviceExpression.Constant> partitionValues)
+      implements Serializable {}
+
+  /** Call it on a task's thread, whose class loader has the file systems. */
+  public Configuration configuration() {
+    Configuration configuration = new Configuration(false);
+    hadoop.forEach(configuration::set);
+    return configuration;
+  }
+}
