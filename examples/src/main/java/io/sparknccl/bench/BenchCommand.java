@@ -9,6 +9,7 @@ import picocli.CommandLine.Command;
       AggregateBench.class,
       CollectivesBench.class,
       MlBench.class,
+      ReduceBench.class,
       StageBench.class,
       TinyBench.class
     })

@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
 /** The flags that say where a command runs. */
-final class ClusterOptions {
+public final class ClusterOptions {
   private static final String DEFAULT_MASTER = "local[*]";
 
   enum BackendName {
@@ -31,7 +31,7 @@ final class ClusterOptions {
   @Nullable BackendName backend;
 
   @Option(names = "--conf", paramLabel = "KEY=VALUE", description = "A Spark setting. Repeatable.")
-  Map<String, String> settings = new LinkedHashMap<>();
+  public Map<String, String> settings = new LinkedHashMap<>();
 
   /** Starts Spark. The default master gets room for the ranks, and at least that many slots. */
   SparkSession start(String name, int leastSlots) {
@@ -47,7 +47,7 @@ final class ClusterOptions {
     return SparkSession.builder().config(conf).getOrCreate();
   }
 
-  SparkCollectives.Builder group(SparkSession spark) {
+  public SparkCollectives.Builder group(SparkSession spark) {
     SparkCollectives.Builder builder = SparkCollectives.builder(spark);
     if (ranks != null) {
       builder.ranks(ranks);

@@ -63,7 +63,7 @@ final class ReduceCommand extends GroupCommand {
         columns.isEmpty() ? reducible(all) : columns.stream().map(c -> resolve(all, c)).toList();
     Dataset<Row> input = all.select(chosen.stream().map(functions::col).toArray(Column[]::new));
     Row total = group.allReduce(input, op, "*").first();
-    out.printf("%s with %s:%n", op, group);
+    out.printf("%s with %s, from %s:%n", op, group, ResultPrinter.source(group));
     ResultPrinter.print(total, full, out);
     List<String> skipped =
         Arrays.stream(all.columns()).filter(name -> !chosen.contains(quote(name))).toList();

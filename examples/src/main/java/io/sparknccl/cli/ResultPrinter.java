@@ -1,5 +1,7 @@
 package io.sparknccl.cli;
 
+import io.sparknccl.CallMetrics;
+import io.sparknccl.spark.SparkCollectives;
 import java.io.PrintWriter;
 import java.math.BigDecimal;
 import java.util.Arrays;
@@ -47,5 +49,17 @@ final class ResultPrinter {
 
   private static String text(@Nullable Object value) {
     return value instanceof BigDecimal decimal ? decimal.toPlainString() : String.valueOf(value);
+  }
+
+  /**
+   * Names the source of the group's latest call. On a GPU it also says why that was no faster one.
+   */
+  static String source(SparkCollectives group) {
+    CallMetrics metrics = group.lastMetrics().orElseThrow();
+    boolean explained = group.backend().equals("nccl") && !metrics.sourceReason().isEmpty();
+    return "the "
+        + metrics.source()
+        + " source"
+        + (explained ? " (" + metrics.sourceReason() + ")" : "");
   }
 }
