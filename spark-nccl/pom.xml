@@ -173,4 +173,82 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <!-- Compares the public classes with the release's. That is a file, since the local repository
+         holds the latest build under the same version. -->
+    <profile>
+      <id>lint</id>
+      <build>
+        <plugins>
+          <plugin>
+            <groupId>com.github.siom79.japicmp</groupId>
+            <artifactId>japicmp-maven-plugin</artifactId>
+            <version>0.27.0</version>
+            <configuration>
+              <oldVersion>
+                <file>
+                  <path>${project.basedir}/src/test/released/api-0.1.0.jar</path>
+                </file>
+              </oldVersion>
+              <newVersion>
+                <file>
+                  <path>${project.build.directory}/${project.build.finalName}.jar</path>
+                </file>
+              </newVersion>
+              <skipHtmlReport>true</skipHtmlReport>
+              <skipMarkdownReport>true</skipMarkdownReport>
+              <skipXmlReport>true</skipXmlReport>
+              <parameter>
+                <onlyModified>true</onlyModified>
+                <breakBuildOnBinaryIncompatibleModifications>true</breakBuildOnBinaryIncompatibleModifications>
+                <breakBuildOnSourceIncompatibleModifications>true</breakBuildOnSourceIncompatibleModifications>
+                <excludes>
+                  <exclude>io.sparknccl.internal</exclude>
+                </excludes>
+              </parameter>
+            </configuration>
+            <executions>
+              <execution>
+                <id>nothing-changes</id>
+                <goals>
+                  <goal>cmp</goal>
+                </goals>
+                <configuration>
+                  <parameter>
+                    <overrideCompatibilityChangeParameters>
+                      <overrideCompatibilityChangeParameter>
+                        <compatibilityChange>METHOD_ADDED_TO_INTERFACE</compatibilityChange>
+                        <binaryCompatible>true</binaryCompatible>
+                        <sourceCompatible>true</sourceCompatible>
+                        <semanticVersionLevel>MINOR</semanticVersionLevel>
+                      </overrideCompatibilityChangeParameter>
+                    </overrideCompatibilityChangeParameters>
+                  </parameter>
+                </configuration>
+              </execution>
+              <!-- Only the interfaces that say "do not implement" may gain abstract methods. -->
+              <execution>
+                <id>implementations-compile</id>
+                <goals>
+                  <goal>cmp</goal>
+                </goals>
+                <configuration>
+                  <parameter>
+                    <excludes combine.children="append">
+                      <exclude>io.sparknccl.Buffer</exclude>
+                      <exclude>io.sparknccl.CallMetrics</exclude>
+                      <exclude>io.sparknccl.Communicator</exclude>
+                      <exclude>io.sparknccl.RankMetrics</exclude>
+                      <exclude>io.sparknccl.spark.RankContext</exclude>
+                    </excludes>
+                  </parameter>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
 </project>
