@@ -135,6 +135,13 @@
   </build>
 
   <profiles>
+    <!-- For bin/test, which runs the tests side by side with JUnit's console launcher. -->
+    <profile>
+      <id>console</id>
+      <properties>
+        <skipTests>true</skipTests>
+      </properties>
+    </profile>
     <!-- The sources and Javadoc jars. -->
     <profile>
       <id>publish</id>

@@ -175,6 +175,35 @@
   </build>
 
   <profiles>
+    <!-- The one test that needs the folders of classes, and a Spark for the others. -->
+    <profile>
+      <id>console</id>
+      <properties>
+        <skipTests>false</skipTests>
+        <test>ArchitectureTest</test>
+      </properties>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-dependency-plugin</artifactId>
+            <executions>
+              <execution>
+                <id>spark-home</id>
+                <phase>package</phase>
+                <goals>
+                  <goal>copy-dependencies</goal>
+                </goals>
+                <configuration>
+                  <includeScope>provided</includeScope>
+                  <excludeGroupIds>ai.rapids</excludeGroupIds>
+                  <outputDirectory>${project.build.directory}/spark-home/jars</outputDirectory>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
     <!-- Compares the public classes with the release's. That is a file, since the local repository
          holds the latest build under the same version. -->
     <profile>

@@ -1,11 +1,13 @@
 """Follows the README as a new user would, in an empty folder."""
 
 import re
+import shutil
 import signal
 import socket
 import subprocess
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import nbformat
@@ -15,6 +17,23 @@ from nbclient import NotebookClient
 
 PYTHON_OUTPUT = "Row(label=50.0, features=DenseVector([4950.0, 100.0]))\naccuracy 1.0\n"
 JAVA_OUTPUT = "sum [4950]\nrows [100]\ncentres 2\n"
+
+
+@pytest.fixture(scope="module")
+def checkout(root, tmp_path_factory):
+    """A copy for the README's commands to build in, since other suites are using the jars."""
+    copy = tmp_path_factory.mktemp("checkout")
+    unused = shutil.ignore_patterns(
+        ".git", ".tools", ".*_cache", "spark-home", "spark-[0-9]*", ".test-logs"
+    )
+    shutil.copytree(root, copy, ignore=unused, dirs_exist_ok=True)
+    yield copy
+    shutil.rmtree(copy)
+
+
+@pytest.fixture
+def shell(shell, checkout):
+    return partial(shell, SPARK_NCCL=str(checkout))
 
 
 @pytest.fixture

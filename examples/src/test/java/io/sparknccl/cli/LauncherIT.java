@@ -48,7 +48,9 @@ class LauncherIT {
             "--master",
             "local-cluster[2,1,1024]",
             "--conf",
-            "spark.nccl.timeout=90s");
+            "spark.nccl.timeout=90s",
+            "--conf",
+            "spark.executor.extraJavaOptions=-XX:TieredStopAtLevel=1");
     assertThat(run.success()).contains("2 ranks on the tcp back end", "x  3\n");
   }
 
@@ -65,6 +67,7 @@ class LauncherIT {
         List.of(
             Path.of(System.getProperty("java.home"), "bin", "java").toString(),
             "@" + Path.of("../spark-nccl/src/test/jvm.options").toAbsolutePath(),
+            "-XX:TieredStopAtLevel=1",
             "-cp",
             jars,
             "org.apache.spark.deploy.SparkSubmit",
@@ -110,6 +113,11 @@ class LauncherIT {
             .redirectError(err.toFile());
     builder.environment().remove("SPARK_HOME");
     builder.environment().putAll(environment);
+    // The JVM would announce these on stderr.
+    String tuning = builder.environment().remove("JAVA_TOOL_OPTIONS");
+    if (tuning != null) {
+      builder.environment().merge("SPARK_SUBMIT_OPTS", tuning, (own, more) -> own + " " + more);
+    }
     Process process = builder.start();
     try {
       assertThat(process.waitFor(4, TimeUnit.MINUTES)).as("it ends by itself").isTrue();

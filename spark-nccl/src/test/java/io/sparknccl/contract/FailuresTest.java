@@ -187,8 +187,7 @@ class FailuresTest {
 
   @Test
   void twoThreadsCanCallAtOnce() {
-    int all = Sessions.sizes().max().orElseThrow();
-    Runnable call = () -> Ranks.run(all, Communicator::barrier);
+    Runnable call = () -> Ranks.run(Sessions.MOST_RANKS, Communicator::barrier);
     CompletableFuture<Void> other = CompletableFuture.runAsync(call);
     call.run();
     other.join();

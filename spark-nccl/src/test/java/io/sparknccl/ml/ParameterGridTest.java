@@ -8,6 +8,7 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.stream.IntStream;
 import org.apache.spark.ml.Model;
 import org.apache.spark.sql.Row;
 import org.junit.jupiter.api.Tag;
@@ -25,6 +26,10 @@ class ParameterGridTest {
     List<Row> rows() {
       return Data.rows(300, 6, classes, storage);
     }
+  }
+
+  private static IntStream ranks() {
+    return Sessions.QUICK ? IntStream.of(3) : Data.ranks();
   }
 
   @ParameterizedTest
@@ -69,7 +74,7 @@ class ParameterGridTest {
     references.forEach(CompletableFuture::join);
     for (int i = 0; i < cases.size(); i++) {
       Case one = cases.get(i);
-      for (int ranks : Data.ranks().toArray()) {
+      for (int ranks : ranks().toArray()) {
         try {
           Fits.assertSame(
               Fits.ours(one.logistic(), one.parameters(), Data.frame(one.rows(), 4), ranks),
@@ -93,7 +98,7 @@ class ParameterGridTest {
     List<Row> rows = file.endsWith(".csv") ? Data.breastCancer() : Data.libsvm(file, features);
     Map<String, Object> parameters = Map.of("regParam", 0.1, "elasticNetParam", l1Ratio);
     Model<?> expected = Fits.mllib(logistic, parameters, rows);
-    Data.ranks()
+    ranks()
         .forEach(
             ranks ->
                 Fits.assertSame(

@@ -21,6 +21,10 @@ public final class Sessions {
   public static final String BACKEND = System.getProperty("sparknccl.test.backend", "tcp");
   public static final boolean ON_GPU = BACKEND.equals("nccl");
   public static final int EXECUTORS = ON_GPU ? 4 : 3;
+  public static final int MOST_RANKS = ON_GPU ? 4 : 7;
+
+  /** Whether to leave out repeats of a test, which {@code bin/test --full} runs. */
+  public static final boolean QUICK = Boolean.getBoolean("sparknccl.test.quick");
 
   private static final Map<List<Object>, SparkCollectives> GROUPS = new HashMap<>();
   private static SparkSession session;
@@ -30,12 +34,15 @@ public final class Sessions {
 
   /** The rank counts of the contract. */
   public static IntStream sizes() {
-    return ON_GPU ? IntStream.of(1, 2, 4) : IntStream.of(1, 2, 3, 4, 7);
+    if (ON_GPU) {
+      return IntStream.of(1, 2, MOST_RANKS);
+    }
+    return QUICK ? IntStream.of(1, 3) : IntStream.of(1, 2, 3, 4, MOST_RANKS);
   }
 
   /** The quickest session that has room for all {@link #sizes}. */
   public static SparkSession contract() {
-    return ON_GPU ? cluster() : with(Map.of("spark.master", "local[7]"));
+    return ON_GPU ? cluster() : with(Map.of("spark.master", "local[" + MOST_RANKS + "]"));
   }
 
   /** Executor processes of two cores, each with one GPU address, real or not. */
