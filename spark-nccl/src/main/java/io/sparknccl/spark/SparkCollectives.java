@@ -1,5 +1,8 @@
 package io.sparknccl.spark;
 
+import io.sparknccl.internal.shims.DataFrames;
+import java.util.List;
+
 import static java.util.Objects.requireNonNull;
 
 import io.sparknccl.Batch;
@@ -188,7 +191,7 @@ public final class SparkCollectives implements AutoCloseable {
     if (columns.length == 0) {
       throw new IllegalArgumentException("Invalid " + call + ": name at least one column.");
     }
-    return input.select(Arrays.stream(columns).map(functions::col).toArray(Column[]::new));
+    return DataFrames.select(input, List.of(columns));
   }
 
   private record Context(Communicator communicator, Batch partition, int threads)

@@ -26,7 +26,7 @@ final class Completion {
     return done.getCount() == 0;
   }
 
-  /** Waits for the job, and throws what it or the abortCheck throws. */
+  /** Waits for the job, and throws what it or the abort check throws. */
   void await(AbortCheck abortCheck) {
     await(abortCheck, Long.MAX_VALUE);
   }

@@ -38,7 +38,7 @@ public final class TransportThread {
     this.thread = Daemons.start("spark-nccl-" + backend.name(), this::work);
   }
 
-  /** Starts an transportThread and connects it to the other ranks. */
+  /** Starts a thread and connects it to the other ranks. */
   public static TransportThread connect(
       Backend backend, Backend.Connector connector, AbortCheck abortCheck) {
     TransportThread transportThread = new TransportThread(backend);
@@ -89,7 +89,7 @@ public final class TransportThread {
     stop(Transport::close);
   }
 
-  /** Releases the transport of a failed call, whose jobs end by their abortCheck. */
+  /** Releases the transport of a failed call, whose jobs end by their abort check. */
   public void abort() {
     stop(Transport::abort);
   }

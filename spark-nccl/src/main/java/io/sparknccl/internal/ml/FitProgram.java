@@ -1,5 +1,7 @@
 package io.sparknccl.internal.ml;
 
+import io.sparknccl.internal.stage.executor.RankInput;
+
 import io.sparknccl.Phase;
 import io.sparknccl.internal.ml.data.SampleBlock;
 import io.sparknccl.internal.ml.data.SamplePacker;
@@ -72,7 +74,17 @@ final class FitProgram implements FrameProgram<SampleBlock, SampleSummary> {
   public RankBody<Pieces<SampleBlock>> plan(
       List<List<SampleSummary>> summaries, int[] owners, int ranks) {
     FitPlan plan = FitPlan.of(request, planner, summaries, owners, ranks);
-    return (rank, pieces) -> {
+    return new BlockFit(plan);
+  }
+
+  @Override
+  public RankBody<Chunks> planOnTables(int[] owners) {
+    return new TableFit(request, planner, owners);
+  }
+
+  private record BlockFit(FitPlan plan) implements RankBody<Pieces<SampleBlock>> {
+    @Override
+    public Iterator<byte[]> run(RankInput rank, Pieces<SampleBlock> pieces) {
       SampleMemory memory = SampleMemory.of(rank.backend());
       plan.memory().check(rank.communicator(), memory);
       Share share = plan.shareOf(rank);
@@ -82,11 +94,6 @@ final class FitProgram implements FrameProgram<SampleBlock, SampleSummary> {
         rank.meter().add(Phase.UPLOAD, start, memory.uploadedBytes(share));
         return plan.train(rank, samples);
       }
-    };
-  }
-
-  @Override
-  public RankBody<Chunks> planOnTables(int[] owners) {
-    return new TableFit(request, planner, owners);
+    }
   }
 }

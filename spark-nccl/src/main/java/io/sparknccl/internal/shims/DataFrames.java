@@ -1,11 +1,21 @@
 package io.sparknccl.internal.shims;
 
+import java.util.ArrayList;
+import org.apache.spark.sql.catalyst.expressions.Attribute;
+import org.apache.spark.sql.Column;
+import java.util.regex.Pattern;
+import org.apache.spark.sql.catalyst.plans.logical.Project;
+import org.apache.spark.sql.execution.QueryExecution;
+
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
+import org.apache.spark.sql.functions;
+import org.apache.spark.sql.catalyst.plans.logical.LocalRelation;
+import org.apache.spark.sql.catalyst.types.DataTypeUtils;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
@@ -16,6 +26,8 @@ import scala.Option;
 
 /** Makes DataFrames of Spark's internal rows and columns, for which it has no public way. */
 public final class DataFrames {
+  private static final Pattern PLAIN_NAME = Pattern.compile("\\w+");
+
   private DataFrames() {}
 
   @SuppressWarnings("unchecked")
@@ -31,17 +43,48 @@ public final class DataFrames {
    * through external rows, which copies arrays element by element and shifts some old dates.
    */
   public static Dataset<Row> ofOneRow(SparkSession spark, InternalRow row, StructType schema) {
-    Dataset<Row> empty = spark.createDataFrame(List.<Row>of(), schema);
-    LogicalPlan relation = empty.queryExecution().logical();
-    return ofPlan(empty, withSecondArgument(relation, ScalaBridge.list(Optional.of(row))));
+    LogicalPlan relation = withSecondArgument(emptyRelation(schema), ScalaBridge.list(List.of(row)));
+    relation.setAnalyzed();
+    return ofPlan(spark, relation);
   }
 
   /** The columns have exactly that schema, which Spark would rewrite if it came from the table. */
   public static Dataset<Row> ofTable(SparkSession spark, Table table, StructType schema) {
-    Dataset<Row> empty = spark.createDataFrame(List.<Row>of(), schema);
     LogicalPlan relation = DataSourceV2Relation.create(table, Option.empty(), Option.empty());
-    Object columns = ScalaBridge.call(empty.queryExecution().logical(), "output", List.of());
-    return ofPlan(empty, withSecondArgument(relation, columns));
+    return ofPlan(spark, withSecondArgument(relation, attributes(schema)));
+  }
+
+  /** Returns the same query, which Spark has yet to match with its caches and to plan. */
+  public static Dataset<Row> unplanned(Dataset<Row> input) {
+    return ofPlan(input.sparkSession(), input.queryExecution().commandExecuted());
+  }
+
+  /**
+   * As {@code select}. Spark's analyser takes milliseconds, so plain names that can mean only one
+   * column go without it.
+   */
+  public static Dataset<Row> select(Dataset<Row> input, List<String> names) {
+    LogicalPlan plan = input.queryExecution().commandExecuted();
+    List<Attribute> all = ScalaBridge.callForSeq(plan, "output", Attribute.class);
+    List<Attribute> chosen = new ArrayList<>();
+    for (String name : names) {
+      List<Attribute> alike = all.stream().filter(c -> c.name().equalsIgnoreCase(name)).toList();
+      if (alike.size() != 1 || !alike.get(0).name().equals(name) || !PLAIN_NAME.matcher(name).matches()) {
+        return input.select(names.stream().map(functions::col).toArray(Column[]::new));
+      }
+      chosen.add(alike.get(0));
+    }
+    LogicalPlan project = (LogicalPlan) ScalaBridge.reflect(() -> Project.class.getConstructor(ScalaBridge.SEQ, LogicalPlan.class).newInstance(ScalaBridge.list(chosen), plan));
+    project.setAnalyzed();
+    return ofPlan(input.sparkSession(), project);
+  }
+
+  private static LogicalPlan emptyRelation(StructType schema) {
+    return (LogicalPlan) ScalaBridge.reflect(() -> LocalRelation.class.getMethod("fromExternalRows", ScalaBridge.SEQ, ScalaBridge.SEQ).invoke(null, attributes(schema), ScalaBridge.list(List.of())));
+  }
+
+  private static Object attributes(StructType schema) {
+    return ScalaBridge.reflect(() -> DataTypeUtils.class.getMethod("toAttributes", StructType.class).invoke(null, schema));
   }
 
   /** The constructors' arguments differ by version, but not in their first two. */
@@ -53,9 +96,9 @@ public final class DataFrames {
   }
 
   @SuppressWarnings("unchecked")
-  private static Dataset<Row> ofPlan(Dataset<Row> sibling, LogicalPlan plan) {
-    SparkSession spark = sibling.sparkSession();
-    List<Class<?>> signature = List.of(spark.getClass(), LogicalPlan.class);
-    return (Dataset<Row>) ScalaBridge.call(sibling, "ofRows", signature, spark, plan);
+  private static Dataset<Row> ofPlan(SparkSession spark, LogicalPlan plan) {
+    // Spark 4 has its own Dataset beside its own SparkSession.
+    Class<?> session = (Class<?>) ScalaBridge.reflect(() -> QueryExecution.class.getMethod("sparkSession").getReturnType());
+    return (Dataset<Row>) ScalaBridge.reflect(() -> Class.forName(session.getPackageName() + ".Dataset", true, session.getClassLoader()).getMethod("ofRows", session, LogicalPlan.class).invoke(null, spark, plan));
   }
 }

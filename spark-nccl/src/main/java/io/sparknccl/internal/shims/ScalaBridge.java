@@ -10,6 +10,7 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
 import org.apache.spark.rdd.RDD;
+import org.apache.spark.sql.catalyst.plans.QueryPlan;
 import scala.collection.immutable.Nil$;
 import scala.reflect.ClassTag;
 import scala.reflect.ClassTag$;
@@ -21,6 +22,13 @@ public final class ScalaBridge {
   public interface PartitionFunction<A, B> extends Serializable {
     Iterator<B> apply(Iterator<A> input) throws Exception;
   }
+
+  interface Reflection {
+    Object run() throws ReflectiveOperationException;
+  }
+
+  /** The class of a Seq in this Spark's signatures. */
+  static final Class<?> SEQ = (Class<?>) reflect(() -> QueryPlan.class.getMethod("output").getReturnType());
 
   private ScalaBridge() {}
 
@@ -39,12 +47,13 @@ public final class ScalaBridge {
   }
 
   @SuppressWarnings("unchecked") // Nil is a list of any type.
-  public static <T> scala.collection.immutable.List<T> list(Optional<T> element) {
-    scala.collection.immutable.List<T> nil =
+  public static <T> scala.collection.immutable.List<T> list(List<T> elements) {
+    scala.collection.immutable.List<T> list =
         (scala.collection.immutable.List<T>) (Object) Nil$.MODULE$;
-    return element.isEmpty()
-        ? nil
-        : new scala.collection.immutable.$colon$colon<>(element.get(), nil);
+    for (int i = elements.size() - 1; i >= 0; i--) {
+      list = new scala.collection.immutable.$colon$colon<>(elements.get(i), list);
+    }
+    return list;
   }
 
   /** Calls a method that returns a Seq, whose class, and so whose signature, differs by version. */
@@ -58,11 +67,13 @@ public final class ScalaBridge {
 
   public static Object call(
       Object target, String method, List<Class<?>> types, Object... arguments) {
+    return reflect(() -> target.getClass().getMethod(method, types.toArray(Class<?>[]::new)).invoke(target, arguments));
+  }
+
+  /** Runs a step, and throws what the method that it calls throws. */
+  static Object reflect(Reflection step) {
     try {
-      return target
-          .getClass()
-          .getMethod(method, types.toArray(Class<?>[]::new))
-          .invoke(target, arguments);
+      return step.run();
     } catch (InvocationTargetException e) {
       throw rethrow(requireNonNull(e.getCause()));
     } catch (ReflectiveOperationException e) {

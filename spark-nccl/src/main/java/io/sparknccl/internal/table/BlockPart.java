@@ -42,6 +42,7 @@ public record BlockPart(
     }
   }
 
+  @SuppressWarnings("try") // What cannot be kept whole is freed early.
   private void upload(Output output, TableStore.@Nullable Key key) {
     long tableBytes = Math.min(MAX_TABLE_BYTES, output.budget() / 8);
     // The blocks, the table that is made of them, and what is selected from it.

@@ -40,8 +40,7 @@ final class PartReaders implements AutoCloseable {
   private final List<Part> parts;
   private final Receiver receiver;
   private final long budget =
-      (long)
-          (DevicePool.available() * Double.parseDouble(System.getProperty("tune.budget", "0.75")));
+      DevicePool.available() / 10 * 9;
   private final ExecutorService fileThreads;
 
   private final AtomicInteger next = new AtomicInteger();
@@ -63,7 +62,7 @@ final class PartReaders implements AutoCloseable {
     this.receiver = receiver;
     this.fileThreads =
         Executors.newFixedThreadPool(
-            Integer.getInteger("tune.io", threads),
+            threads,
             body -> Daemons.create("spark-nccl-files", body));
     int readers =
         Math.min(

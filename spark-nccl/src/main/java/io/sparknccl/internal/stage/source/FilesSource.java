@@ -1,5 +1,8 @@
 package io.sparknccl.internal.stage.source;
 
+import io.sparknccl.internal.shims.FileSplits;
+import org.apache.spark.sql.types.StructType;
+
 import io.sparknccl.internal.rows.Layout;
 import io.sparknccl.internal.rows.SourceDeclined;
 import io.sparknccl.internal.shims.ScalaBridge;
@@ -53,11 +56,8 @@ public record FilesSource(ParquetScan scan, List<List<ParquetScan.Split>> partit
         .forEachRemaining(o -> options.put(o._1(), o._2()));
     check(scan, conf, options);
     Map<String, String> hadoop = new HashMap<>();
-    relation
-        .sparkSession()
-        .sessionState()
-        .newHadoopConfWithOptions(relation.options())
-        .forEach(entry -> hadoop.put(entry.getKey(), entry.getValue()));
+    FileSplits listed = FileSplits.of(scan);
+ listed.hadoop().forEach(entry -> hadoop.put(entry.getKey(), entry.getValue()));
     Predicate<String> isPlain =
         mode ->
             options
@@ -76,7 +76,7 @@ public record FilesSource(ParquetScan scan, List<List<ParquetScan.Split>> partit
     try {
       Layout columns = Layout.of(scan.requiredSchema());
       return new FilesSource(
-          new ParquetScan(columns, plan.selection(), filters, rules, hadoop), splits(scan));
+          new ParquetScan(columns, plan.selection(), filters, rules, hadoop), splits(listed.partitions(), relation.partitionSchema()));
     } catch (IllegalArgumentException e) {
       throw new SourceDeclined("cuDF has no type for a column. " + e.getMessage());
     }
@@ -132,8 +132,7 @@ public record FilesSource(ParquetScan scan, List<List<ParquetScan.Split>> partit
     }
   }
 
-  private static List<List<ParquetScan.Split>> splits(FileSourceScanExec scan) {
-    StructField[] fields = scan.relation().partitionSchema().fields();
+  private static List<List<ParquetScan.Split>> splits(List<FilePartition> partitions, StructType partitionSchema) { StructField[] fields = partitionSchema.fields();
     Map<InternalRow, List<DeviceExpression.Constant>> values = new IdentityHashMap<>();
     Function<PartitionedFile, ParquetScan.Split> split =
         file ->
@@ -143,8 +142,8 @@ public record FilesSource(ParquetScan scan, List<List<ParquetScan.Split>> partit
                 file.length(),
                 file.fileSize(),
                 values.computeIfAbsent(file.partitionValues(), row -> constants(row, fields)));
-    return Arrays.stream(scan.inputRDD().partitions())
-        .map(partition -> Arrays.stream(((FilePartition) partition).files()).map(split).toList())
+    return partitions.stream()
+        .map(partition -> Arrays.stream(partition.files()).map(split).toList())
         .toList();
   }
 

@@ -1,5 +1,7 @@
 package io.sparknccl.internal.stage.source;
 
+import io.sparknccl.internal.shims.DataFrames;
+
 import io.sparknccl.internal.shims.ScalaBridge;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
@@ -50,7 +52,7 @@ public record InputRows(RDD<InternalRow> rows, boolean lasting) {
 
   /** Returns a new plan, which sees a cache made since the input last ran and shares no shuffle. */
   public static Dataset<Row> replan(Dataset<Row> input) {
-    return input.select("*");
+    return DataFrames.unplanned(input);
   }
 
   /**
@@ -93,7 +95,7 @@ public record InputRows(RDD<InternalRow> rows, boolean lasting) {
             .equals(DefaultCachedBatchSerializer.class)) {
       return Optional.empty();
     }
-    List<Object> stored = ids(cache);
+    List<Object> stored = outputIds(cache);
     int[] columns = ids(plan).stream().mapToInt(stored::indexOf).toArray();
     if (Arrays.stream(columns).anyMatch(column -> column < 0)) {
       return Optional.empty();
@@ -105,11 +107,13 @@ public record InputRows(RDD<InternalRow> rows, boolean lasting) {
             batches -> new CachedRows(batches, schema, columns)));
   }
 
-  /** The ids of a plan's columns; an expression that is no plain column stands for itself. */
-  private static List<Object> ids(LogicalPlan plan) {
-    return ScalaBridge.callForSeq(
-            plan, plan instanceof Project ? "projectList" : "output", Object.class)
-        .stream()
+  static List<Object> outputIds(LogicalPlan plan) {
+    return ScalaBridge.callForSeq(plan, "output", Attribute.class).stream().<Object>map(Attribute::exprId).toList();
+  }
+
+  /** The ids of the columns that a plan shows; any other expression stands for itself. */
+  static List<Object> ids(LogicalPlan plan) {
+    return ScalaBridge.callForSeq(plan, plan instanceof Project ? "projectList" : "output", Object.class).stream()
         .map(column -> column instanceof Alias alias ? alias.child() : column)
         .map(column -> column instanceof Attribute attribute ? attribute.exprId() : column)
         .toList();

@@ -1,5 +1,7 @@
 package io.sparknccl.internal.stage.source;
 
+import io.sparknccl.internal.table.Selection;
+
 import io.sparknccl.internal.rows.SourceDeclined;
 import java.util.Optional;
 import org.apache.spark.sql.Dataset;
@@ -36,6 +38,10 @@ public record SourceChoice(
 
   private static SourceChoice choose(Dataset<Row> input, Optional<String> obstacle) {
     QueryExecution query = input.queryExecution();
+    Optional<CachedColumns> plain = CachedColumns.of(query.analyzed());
+    if (plain.isPresent() && obstacle.isEmpty()) {
+      return onCache(plain.get().table(), plain.get().selection());
+    }
     LogicalPlan leaf = query.optimizedPlan();
     while (leaf instanceof Project || leaf instanceof Filter) {
       leaf = (LogicalPlan) ((UnaryLike<?>) leaf).child();
@@ -51,11 +57,14 @@ public record SourceChoice(
       ScanPlan plan = ScanPlan.of(query.sparkPlan());
       return cached == null
           ? new SourceChoice(new SourceNote(SourceNote.FILES, ""), FilesSource.of(plan), null)
-          : new SourceChoice(
-              new SourceNote(SourceNote.CACHE, ""), cached.source(plan.selection()), cached);
+          : onCache(cached, plan.selection());
     } catch (SourceDeclined e) {
       return packed(cached, e.reason());
     }
+  }
+
+  private static SourceChoice onCache(CachedTable table, Selection selection) {
+    return new SourceChoice(new SourceNote(SourceNote.CACHE, ""), table.source(selection), table);
   }
 
   private static SourceChoice packed(@Nullable CachedTable cached, String reason) {

@@ -55,12 +55,12 @@ public final class SourceRdd<T> extends RDD<T> {
   // These two return immutable.Seq, which gives them the signatures of both Scala versions.
   @Override
   public Seq<Dependency<?>> getDependencies() {
-    return ScalaBridge.list(Optional.empty());
+    return ScalaBridge.list(List.of());
   }
 
   @Override
   public Seq<String> getPreferredLocations(Partition partition) {
-    return ScalaBridge.list(places.get(partition.index()).map(ExecutorLocation::taskLocation));
+    return ScalaBridge.list(places.get(partition.index()).map(ExecutorLocation::taskLocation).stream().toList());
   }
 
   @Override

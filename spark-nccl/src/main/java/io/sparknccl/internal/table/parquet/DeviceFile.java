@@ -24,10 +24,9 @@ import org.apache.hadoop.fs.Path;
  */
 final class DeviceFile extends DataSource {
   /** One thread's work. It opens the file anew, which costs an object store a request. */
-  private final long PIECE_BYTES = Long.getLong("tune.piece", 4L << 20);
+  private final long PIECE_BYTES = Long.getLong("tune.piece", 8L << 20);
 
-  /** Hadoop reads into arrays. This much stays in a core's cache on its way to pinned memory. */
-  private final int ARRAY_BYTES = Integer.getInteger("tune.array", 128 << 10);
+  
 
   private final int device = Cuda.getDevice();
   private final DeviceMemoryBuffer memory;
@@ -141,15 +140,14 @@ final class DeviceFile extends DataSource {
 
   /** Uploads the excerpt's bytes between two of its positions. */
   private void copy(FileSystem system, Path path, List<Excerpt.Range> ranges, long from, long to) {
-    try (FSDataInputStream in = system.open(path)) {
-      byte[] array = new byte[(int) Math.min(ARRAY_BYTES, to - from)];
+    try (RangeReader in = RangeReader.open(system, path)) {
       PinnedCopier.use(
           device,
           copier ->
               copier.fillAndUpload(
                   to - from,
                   memory.getAddress() + from,
-                  (offset, pinned) -> fill(pinned, from + offset, in, ranges, array)));
+                  (offset, pinned) -> fill(pinned, from + offset, in, ranges)));
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
@@ -158,22 +156,14 @@ final class DeviceFile extends DataSource {
   private static void fill(
       ByteBuffer pinned,
       long start,
-      FSDataInputStream in,
-      List<Excerpt.Range> ranges,
-      byte[] array) {
+      RangeReader in, List<Excerpt.Range> ranges) {
     long end = start + pinned.remaining();
     try {
       for (Excerpt.Range range : ranges) {
         long from = Math.max(start, range.target());
         long to = Math.min(end, range.target() + range.length());
-        long source = range.source() + from - range.target();
-        if (from < to && in.getPos() != source) {
-          in.seek(source);
-        }
-        for (long at = from; at < to; at += array.length) {
-          int length = (int) Math.min(array.length, to - at);
-          in.readFully(array, 0, length);
-          pinned.put(array, 0, length);
+        if (from < to) {
+          in.read(range.source() + from - range.target(), pinned.slice((int) (from - start), (int) (to - from)));
         }
       }
     } catch (IOException e) {
