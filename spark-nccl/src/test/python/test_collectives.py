@@ -28,6 +28,24 @@ def test_all_reduce_and_all_gather(spark, group):
         everywhere.count()
 
 
+def test_all_reduce_by_position(spark, group):
+    df = spark.range(0, 6, 1, 3).selectExpr("id", "nullif(id, 1) gaps")
+    assert group.all_reduce_by_position(df, "sum", "id", "gaps").collect() == [(6, 6), (9, 8)]
+    with pytest.raises(IllegalArgumentException, match="has 1 row and partition 1 has 2 rows"):
+        group.all_reduce_by_position(spark.range(0, 3, 1, 2), "sum", "id")
+
+
+def test_a_cached_table_keeps_its_rows_until_uncache(spark, group):
+    now = "long(reflect('java.lang.System', 'nanoTime')) t"
+    table = group.cache(spark.range(0, 4, 1, 2).selectExpr("id", now))
+    rows = table.collect()
+    assert group.all_reduce(table.filter("id < 2"), "max", "t").first().t == rows[1].t
+    assert group.last_metrics().source == "cache"
+    assert "no GPU" in group.last_metrics().source_reason
+    group.uncache(table)
+    assert table.first().t > rows[0].t
+
+
 def test_map_ranks_takes_a_class_name_and_leaves_metrics(spark, group):
     assert group.last_metrics() is None
     for schema in (COUNTS, spark.createDataFrame([], COUNTS).schema):

@@ -9,8 +9,9 @@ public interface RankContext {
   Communicator communicator();
 
   /**
-   * This rank's rows: whole partitions of the input, in the input's order. It may be empty, and is
-   * valid until the function returns.
+   * This rank's rows: whole partitions of the input, in the input's order. It may be empty. Rows of
+   * a cached table, and rows from files that would fill more than half of the heap, can be read
+   * only until the function returns.
    */
   Batch partition();
 

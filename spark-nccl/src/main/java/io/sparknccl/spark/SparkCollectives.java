@@ -1,8 +1,5 @@
 package io.sparknccl.spark;
 
-import io.sparknccl.internal.shims.DataFrames;
-import java.util.List;
-
 import static java.util.Objects.requireNonNull;
 
 import io.sparknccl.Batch;
@@ -17,16 +14,16 @@ import io.sparknccl.internal.calls.MapRanksProgram;
 import io.sparknccl.internal.doctor.Doctor;
 import io.sparknccl.internal.rendezvous.Messages;
 import io.sparknccl.internal.settings.Settings;
+import io.sparknccl.internal.shims.DataFrames;
 import io.sparknccl.internal.stage.driver.Group;
 import io.sparknccl.internal.stage.sink.Results;
 import java.time.Duration;
-import java.util.Arrays;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 import org.apache.spark.api.java.JavaRDD;
-import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;

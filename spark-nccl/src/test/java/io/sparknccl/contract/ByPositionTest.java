@@ -56,7 +56,7 @@ class ByPositionTest {
                 Stream.of(SQLDataTypes.VectorType())));
     int rows = 7;
     List<Row> made =
-        Stream.generate(() -> Aggregates.row(data, schema, op)).limit(3 * rows).toList();
+        Stream.generate(() -> Aggregates.row(data, schema, op)).limit(3L * rows).toList();
     List<Row> all = spark.createDataFrame(made, schema).collectAsList();
     Dataset<Row> input =
         spark.createDataFrame(

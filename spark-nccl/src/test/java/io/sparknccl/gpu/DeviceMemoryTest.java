@@ -36,6 +36,8 @@ import org.assertj.core.api.ThrowableAssert;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** Calls on GPUs that have too little memory. */
 @Contract
@@ -80,6 +82,31 @@ class DeviceMemoryTest {
           .contains("was not on the ranks' GPUs");
       assertThat(Faults.onRanks(group, Rmm::getMaximumTotalBytesAllocated))
           .allMatch(peak -> Long.parseLong(peak) <= 64 << 20);
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource({"snappy,v1", "snappy,v2", "zstd,v1", "zstd,v2"})
+  void aRowGroupThatIsLargeBesideThePoolGivesSparksRows(String codec, String version) {
+    String path = folder.resolve("group").toString();
+    spark
+        .range(0, 400_000, 1, 1)
+        .selectExpr(
+            "if(id % 7 = 0, null, id) id",
+            "repeat('x', int(id % 5)) t",
+            "array_repeat(if(id % 3 = 0, null, id % 2 = 0), int(id % 4)) flags",
+            "array_repeat(id, 6) a")
+        .write()
+        .option("compression", codec)
+        .option("parquet.writer.version", version)
+        .parquet(path);
+    Dataset<Row> input = spark.read().parquet(path);
+    try (SparkCollectives group =
+        Sessions.group(spark, 1, Map.of("spark.nccl.gpu.memory", "128m"))) {
+      String digest = "bit_xor(xxhash64(*))";
+      assertThat(
+              Rows.of(took("files", group, group.allGather(input)).selectExpr("count(*)", digest)))
+          .isEqualTo(Rows.of(input.selectExpr("count(*)", digest)));
     }
   }
 

@@ -5,6 +5,7 @@ import static io.sparknccl.testing.Sources.took;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.sparknccl.Batch;
 import io.sparknccl.CollectiveException;
 import io.sparknccl.Phase;
 import io.sparknccl.ReduceOp;
@@ -22,6 +23,7 @@ import java.nio.file.Path;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.atomic.AtomicReference;
 import org.apache.spark.ml.linalg.SQLDataTypes;
 import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.sql.Dataset;
@@ -39,6 +41,8 @@ import org.junit.jupiter.params.provider.CsvSource;
 @Contract
 @Tag("gpu")
 class FilesSourceTest {
+  private static final AtomicReference<Batch> KEPT = new AtomicReference<>();
+
   private final SparkSession spark = Sessions.contract().newSession();
   private final SparkCollectives group = Sessions.group(Sessions.contract(), 3);
 
@@ -65,6 +69,25 @@ class FilesSourceTest {
     long whole = bytesRead();
     check("files", input.filter("id between 5 and 9"));
     assertThat(bytesRead()).as("row groups are skipped").isLessThan(whole / 5);
+  }
+
+  @Test
+  void aFunctionMayKeepItsRowsForALaterCall() {
+    Dataset<Row> files = Sources.parquet(spark.range(5).toDF(), folder);
+    StructType schema = files.schema();
+    SparkCollectives all = Sessions.group(Sessions.contract(), Sessions.EXECUTORS);
+    took(
+        "files",
+        all,
+        all.mapRanks(
+            files,
+            schema,
+            rank -> {
+              KEPT.set(rank.partition());
+              return Batch.empty(schema);
+            }));
+    assertThat(Rows.of(all.mapRanks(files.limit(0), schema, rank -> KEPT.get())))
+        .containsExactlyInAnyOrderElementsOf(Rows.of(files));
   }
 
   @Test
@@ -116,19 +139,21 @@ class FilesSourceTest {
 
   @ParameterizedTest
   @CsvSource({
-    "none,files",
-    "snappy,files",
-    "zstd,files",
-    "gzip,files",
-    "lz4_raw,files",
-    "lz4,rows"
+    "none,v1,files",
+    "snappy,v1,files",
+    "zstd,v1,files",
+    "zstd,v2,files",
+    "gzip,v1,files",
+    "lz4_raw,v2,files",
+    "lz4,v1,rows"
   })
-  void codecs(String codec, String source) {
+  void codecs(String codec, String version, String source) {
     spark
         .range(0, 50_000, 1, 2)
         .selectExpr("id", "repeat('ab', int(id % 9)) t")
         .write()
         .option("compression", codec)
+        .option("parquet.writer.version", version)
         .parquet(path());
     check(source, spark.read().parquet(path()));
   }

@@ -24,6 +24,8 @@ public final class InputFiles {
   private InputFiles() {}
 
   /**
+   * Reads a file or a folder.
+   *
    * @param name taken literally, never as a pattern
    * @param wanted the columns that will be used, or none for all that hold numbers
    */

@@ -28,6 +28,8 @@ import org.apache.spark.sql.types.StructField;
  */
 public record TrainingTable(Dataset<Row> rows, List<String> features, List<String> skipped) {
   /**
+   * Chooses the label and the features.
+   *
    * @param roles the file's column for "label" and for "weight", where there is one
    * @param wanted the features, or none for all other columns that hold numbers
    */

@@ -20,9 +20,7 @@ public record RowWindow(long first, int rows, int root) {
   /** Few enough that the states stay small beside any heap. */
   private static final long POSITIONS = 1 << 20;
 
-  /**
-   * @param lengths of each column's values
-   */
+  /** Cuts all rows into windows, given the length of each column's values. */
   public static Iterator<RowWindow> cut(long rows, int[] lengths, int ranks) {
     long step =
         Math.max(1, POSITIONS / Arrays.stream(lengths).mapToLong(n -> Math.max(1, n)).sum());

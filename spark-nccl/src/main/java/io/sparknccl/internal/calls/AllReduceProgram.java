@@ -28,6 +28,8 @@ public final class AllReduceProgram implements TransformProgram<Object, AllReduc
   private final Reduction reduction;
 
   /**
+   * What the driver hears of a partial result.
+   *
    * @param shapes of each column, for the first piece of a partition
    */
   public record Summary(long bytes, List<Shape> shapes) implements PieceSummary {}

@@ -36,6 +36,8 @@ public final class ByPositionProgram
   private final Reduction reduction;
 
   /**
+   * What the driver hears of a block.
+   *
    * @param shapes of each column
    */
   public record Summary(long bytes, int rows, List<Shape> shapes) implements PieceSummary {}

@@ -78,7 +78,9 @@ public final class MapRanksProgram extends BlockProgram {
     Body function = body;
     return (rank, chunks) -> {
       try (DeviceBatch rows = DeviceBatch.read(input, chunks, rank.threads())) {
-        return apply(function, rank, rows);
+        Iterator<byte[]> result = apply(function, rank, rows);
+        rows.outliveFunction();
+        return result;
       }
     };
   }

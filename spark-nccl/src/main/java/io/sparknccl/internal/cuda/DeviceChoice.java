@@ -14,6 +14,8 @@ public final class DeviceChoice {
   private DeviceChoice() {}
 
   /**
+   * Returns the number of the device that Spark assigned.
+   *
    * @param uuids of this process's devices, in CUDA's order
    * @param visible the value of CUDA_VISIBLE_DEVICES
    */

@@ -53,6 +53,8 @@ public final class Kernels {
   }
 
   /**
+   * Compiles a file, once for each device.
+   *
    * @param owner a class in the package that has the file
    * @param macros such as {@code "COLUMNS=8"}
    */

@@ -1,7 +1,5 @@
 package io.sparknccl.internal.ml;
 
-import io.sparknccl.internal.stage.executor.RankInput;
-
 import io.sparknccl.Phase;
 import io.sparknccl.internal.ml.data.SampleBlock;
 import io.sparknccl.internal.ml.data.SamplePacker;
@@ -11,6 +9,7 @@ import io.sparknccl.internal.ml.data.Share;
 import io.sparknccl.internal.ml.data.TrainingColumns;
 import io.sparknccl.internal.stage.executor.FrameProgram;
 import io.sparknccl.internal.stage.executor.RankBody;
+import io.sparknccl.internal.stage.executor.RankInput;
 import io.sparknccl.internal.stage.source.Pieces;
 import io.sparknccl.internal.table.Chunks;
 import java.io.Serializable;

@@ -110,7 +110,8 @@ public final class BlockVector extends ColumnVector {
     int from = column.offset(row);
     return isNullAt(row)
         ? null
-        : UTF8String.fromBytes(block.array(), dataAt + from, column.offset(row + 1) - from);
+        : UTF8String.fromBytes(
+            block.array(), block.arrayOffset() + dataAt + from, column.offset(row + 1) - from);
   }
 
   @Override

@@ -1,26 +1,24 @@
 package io.sparknccl.internal.shims;
 
 import java.util.ArrayList;
-import org.apache.spark.sql.catalyst.expressions.Attribute;
-import org.apache.spark.sql.Column;
-import java.util.regex.Pattern;
-import org.apache.spark.sql.catalyst.plans.logical.Project;
-import org.apache.spark.sql.execution.QueryExecution;
-
 import java.util.Arrays;
 import java.util.List;
-import java.util.Optional;
+import java.util.regex.Pattern;
 import org.apache.spark.rdd.RDD;
+import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
-import org.apache.spark.sql.functions;
-import org.apache.spark.sql.catalyst.plans.logical.LocalRelation;
-import org.apache.spark.sql.catalyst.types.DataTypeUtils;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.Attribute;
+import org.apache.spark.sql.catalyst.plans.logical.LocalRelation;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import org.apache.spark.sql.catalyst.plans.logical.Project;
+import org.apache.spark.sql.catalyst.types.DataTypeUtils;
 import org.apache.spark.sql.connector.catalog.Table;
+import org.apache.spark.sql.execution.QueryExecution;
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation;
+import org.apache.spark.sql.functions;
 import org.apache.spark.sql.types.StructType;
 import scala.Option;
 
@@ -43,7 +41,8 @@ public final class DataFrames {
    * through external rows, which copies arrays element by element and shifts some old dates.
    */
   public static Dataset<Row> ofOneRow(SparkSession spark, InternalRow row, StructType schema) {
-    LogicalPlan relation = withSecondArgument(emptyRelation(schema), ScalaBridge.list(List.of(row)));
+    LogicalPlan relation =
+        withSecondArgument(emptyRelation(schema), ScalaBridge.list(List.of(row)));
     relation.setAnalyzed();
     return ofPlan(spark, relation);
   }
@@ -69,22 +68,36 @@ public final class DataFrames {
     List<Attribute> chosen = new ArrayList<>();
     for (String name : names) {
       List<Attribute> alike = all.stream().filter(c -> c.name().equalsIgnoreCase(name)).toList();
-      if (alike.size() != 1 || !alike.get(0).name().equals(name) || !PLAIN_NAME.matcher(name).matches()) {
+      if (alike.size() != 1
+          || !alike.get(0).name().equals(name)
+          || !PLAIN_NAME.matcher(name).matches()) {
         return input.select(names.stream().map(functions::col).toArray(Column[]::new));
       }
       chosen.add(alike.get(0));
     }
-    LogicalPlan project = (LogicalPlan) ScalaBridge.reflect(() -> Project.class.getConstructor(ScalaBridge.SEQ, LogicalPlan.class).newInstance(ScalaBridge.list(chosen), plan));
+    LogicalPlan project =
+        (LogicalPlan)
+            ScalaBridge.reflect(
+                () ->
+                    Project.class
+                        .getConstructor(ScalaBridge.SEQ, LogicalPlan.class)
+                        .newInstance(ScalaBridge.list(chosen), plan));
     project.setAnalyzed();
     return ofPlan(input.sparkSession(), project);
   }
 
   private static LogicalPlan emptyRelation(StructType schema) {
-    return (LogicalPlan) ScalaBridge.reflect(() -> LocalRelation.class.getMethod("fromExternalRows", ScalaBridge.SEQ, ScalaBridge.SEQ).invoke(null, attributes(schema), ScalaBridge.list(List.of())));
+    return (LogicalPlan)
+        ScalaBridge.reflect(
+            () ->
+                LocalRelation.class
+                    .getMethod("fromExternalRows", ScalaBridge.SEQ, ScalaBridge.SEQ)
+                    .invoke(null, attributes(schema), ScalaBridge.list(List.of())));
   }
 
   private static Object attributes(StructType schema) {
-    return ScalaBridge.reflect(() -> DataTypeUtils.class.getMethod("toAttributes", StructType.class).invoke(null, schema));
+    return ScalaBridge.reflect(
+        () -> DataTypeUtils.class.getMethod("toAttributes", StructType.class).invoke(null, schema));
   }
 
   /** The constructors' arguments differ by version, but not in their first two. */
@@ -98,7 +111,15 @@ public final class DataFrames {
   @SuppressWarnings("unchecked")
   private static Dataset<Row> ofPlan(SparkSession spark, LogicalPlan plan) {
     // Spark 4 has its own Dataset beside its own SparkSession.
-    Class<?> session = (Class<?>) ScalaBridge.reflect(() -> QueryExecution.class.getMethod("sparkSession").getReturnType());
-    return (Dataset<Row>) ScalaBridge.reflect(() -> Class.forName(session.getPackageName() + ".Dataset", true, session.getClassLoader()).getMethod("ofRows", session, LogicalPlan.class).invoke(null, spark, plan));
+    Class<?> session =
+        (Class<?>)
+            ScalaBridge.reflect(
+                () -> QueryExecution.class.getMethod("sparkSession").getReturnType());
+    return (Dataset<Row>)
+        ScalaBridge.reflect(
+            () ->
+                Class.forName(session.getPackageName() + ".Dataset", true, session.getClassLoader())
+                    .getMethod("ofRows", session, LogicalPlan.class)
+                    .invoke(null, spark, plan));
   }
 }

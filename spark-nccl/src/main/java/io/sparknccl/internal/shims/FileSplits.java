@@ -1,20 +1,20 @@
 package io.sparknccl.internal.shims;
 
-import java.util.Arrays;
-import org.apache.spark.sql.execution.datasources.FilePartition;
-import org.apache.spark.sql.execution.FileSourceScanExec;
-import org.apache.spark.sql.execution.datasources.HadoopFsRelation;
-import org.apache.spark.sql.catalyst.InternalRow;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import org.apache.spark.sql.execution.datasources.parquet.ParquetFileFormat;
-import org.apache.spark.sql.execution.datasources.PartitionedFile;
-import org.apache.spark.sql.SparkSession;
-import org.apache.spark.sql.types.StructType;
 import static java.util.Objects.requireNonNull;
 
+import java.util.Arrays;
+import java.util.List;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.execution.FileSourceScanExec;
+import org.apache.spark.sql.execution.datasources.FilePartition;
+import org.apache.spark.sql.execution.datasources.HadoopFsRelation;
+import org.apache.spark.sql.execution.datasources.PartitionedFile;
+import org.apache.spark.sql.execution.datasources.parquet.ParquetFileFormat;
 import org.apache.spark.sql.sources.Filter;
+import org.apache.spark.sql.types.StructType;
+import org.jspecify.annotations.Nullable;
 import scala.Function1;
 
 /**
@@ -29,9 +29,18 @@ public record FileSplits(List<FilePartition> partitions, Configuration hadoop) {
     NoReader format = new NoReader();
     Object[] arguments = new Object[scan.productArity()];
     Arrays.setAll(arguments, scan::productElement);
-    arguments[0] = new HadoopFsRelation(files.location(), files.partitionSchema(), files.dataSchema(), files.bucketSpec(), format, files.options(), files.sparkSession());
+    arguments[0] =
+        new HadoopFsRelation(
+            files.location(),
+            files.partitionSchema(),
+            files.dataSchema(),
+            files.bucketSpec(),
+            format,
+            files.options(),
+            files.sparkSession());
     FileSourceScanExec listing = (FileSourceScanExec) scan.makeCopy(arguments);
-    List<FilePartition> partitions = Arrays.stream(listing.inputRDD().partitions()).map(FilePartition.class::cast).toList();
+    List<FilePartition> partitions =
+        Arrays.stream(listing.inputRDD().partitions()).map(FilePartition.class::cast).toList();
     return new FileSplits(partitions, requireNonNull(format.hadoop));
   }
 
@@ -41,15 +50,32 @@ public record FileSplits(List<FilePartition> partitions, Configuration hadoop) {
     private @Nullable Configuration hadoop;
 
     @Override
-    public Function1<PartitionedFile, scala.collection.Iterator<InternalRow>> buildReaderWithPartitionValues(SparkSession spark, StructType data, StructType partitions, StructType required, scala.collection.Seq<Filter> filters, scala.collection.immutable.Map<String, String> options, Configuration settings) {
+    public Function1<PartitionedFile, scala.collection.Iterator<InternalRow>>
+        buildReaderWithPartitionValues(
+            SparkSession spark,
+            StructType data,
+            StructType partitions,
+            StructType required,
+            scala.collection.Seq<Filter> filters,
+            scala.collection.immutable.Map<String, String> options,
+            Configuration settings) {
       return keep(settings);
     }
 
-    public Function1<PartitionedFile, scala.collection.Iterator<InternalRow>> buildReaderWithPartitionValues(SparkSession spark, StructType data, StructType partitions, StructType required, scala.collection.immutable.Seq<Filter> filters, scala.collection.immutable.Map<String, String> options, Configuration settings) {
+    public Function1<PartitionedFile, scala.collection.Iterator<InternalRow>>
+        buildReaderWithPartitionValues(
+            SparkSession spark,
+            StructType data,
+            StructType partitions,
+            StructType required,
+            scala.collection.immutable.Seq<Filter> filters,
+            scala.collection.immutable.Map<String, String> options,
+            Configuration settings) {
       return keep(settings);
     }
 
-    private Function1<PartitionedFile, scala.collection.Iterator<InternalRow>> keep(Configuration settings) {
+    private Function1<PartitionedFile, scala.collection.Iterator<InternalRow>> keep(
+        Configuration settings) {
       hadoop = settings;
       return file -> {
         throw new IllegalStateException("This scan only lists its files");

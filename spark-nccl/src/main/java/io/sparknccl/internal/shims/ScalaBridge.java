@@ -8,7 +8,6 @@ import java.lang.reflect.InvocationTargetException;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
-import java.util.Optional;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.plans.QueryPlan;
 import scala.collection.immutable.Nil$;
@@ -28,7 +27,8 @@ public final class ScalaBridge {
   }
 
   /** The class of a Seq in this Spark's signatures. */
-  static final Class<?> SEQ = (Class<?>) reflect(() -> QueryPlan.class.getMethod("output").getReturnType());
+  static final Class<?> SEQ =
+      (Class<?>) reflect(() -> QueryPlan.class.getMethod("output").getReturnType());
 
   private ScalaBridge() {}
 
@@ -67,7 +67,12 @@ public final class ScalaBridge {
 
   public static Object call(
       Object target, String method, List<Class<?>> types, Object... arguments) {
-    return reflect(() -> target.getClass().getMethod(method, types.toArray(Class<?>[]::new)).invoke(target, arguments));
+    return reflect(
+        () ->
+            target
+                .getClass()
+                .getMethod(method, types.toArray(Class<?>[]::new))
+                .invoke(target, arguments));
   }
 
   /** Runs a step, and throws what the method that it calls throws. */

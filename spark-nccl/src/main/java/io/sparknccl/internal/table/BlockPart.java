@@ -28,6 +28,11 @@ public record BlockPart(
   private static final long MAX_TABLE_BYTES = 128L << 20;
 
   @Override
+  public boolean isCached() {
+    return lease != null;
+  }
+
+  @Override
   public void read(Output output) {
     TableStore.Key key = lease == null ? null : new TableStore.Key(lease, partition);
     try (Closer closer = new Closer()) {

@@ -16,6 +16,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.SortedMap;
 import java.util.TreeMap;
+import java.util.concurrent.Executor;
 import java.util.function.Consumer;
 import java.util.function.Function;
 
@@ -34,7 +35,7 @@ public final class Chunks {
   /**
    * What reading needs of its rank.
    *
-   * @param prepareThread runs first on each thread that reads parts
+   * @param asTask runs another thread's reading, on that thread
    */
   public record Rank(
       Communicator comm,
@@ -42,7 +43,7 @@ public final class Chunks {
       int threads,
       Duration timeout,
       Meter meter,
-      Runnable prepareThread) {}
+      Executor asTask) {}
 
   /**
    * @param parts in the input's order
@@ -115,12 +116,16 @@ public final class Chunks {
     return ranks;
   }
 
+  boolean areCached() {
+    return parts.stream().anyMatch(Part::isCached);
+  }
+
   Meter meter() {
     return rank.meter();
   }
 
   PartReaders start(PartReaders.Receiver receiver) {
-    return new PartReaders(parts, rank.threads(), rank.prepareThread(), receiver);
+    return new PartReaders(parts, rank.threads(), rank.asTask(), receiver);
   }
 
   /** Waits until this rank's threads have nothing to do, or one of any rank's has failed. */

@@ -21,13 +21,15 @@ public final class DeviceBatch implements StoredBatch, AutoCloseable {
   private final Layout layout;
   private final int threads;
   private final long rowCount;
+  private final boolean cached;
   private final Runnable removeEvictor;
   private List<Table> tables;
   private @Nullable List<byte[]> blocks;
   private boolean closed;
 
-  private DeviceBatch(StructType schema, List<Table> tables, int threads) {
+  private DeviceBatch(StructType schema, List<Table> tables, boolean cached, int threads) {
     this.schema = schema;
+    this.cached = cached;
     this.layout = Layout.of(schema);
     this.threads = threads;
     this.tables = tables;
@@ -43,7 +45,7 @@ public final class DeviceBatch implements StoredBatch, AutoCloseable {
               .flatMap(List::stream)
               .map(Tables::share)
               .toList();
-      return new DeviceBatch(schema, tables, threads);
+      return new DeviceBatch(schema, tables, chunks.areCached(), threads);
     }
   }
 
@@ -86,11 +88,20 @@ public final class DeviceBatch implements StoredBatch, AutoCloseable {
     if (blocks == null) {
       if (closed) {
         throw new IllegalStateException(
-            "Cannot read a rank's rows after its function has returned. Use cache to keep them.");
+            "Cannot read these rows after their rank's function has returned: they are a cached table's, or too large for the heap.");
       }
       blocks = TableDownload.download(layout, tables, threads);
     }
     return blocks;
+  }
+
+  /** A function may hold on to its rows after it returns, so the host gets a copy where it can. */
+  public synchronized void outliveFunction() {
+    long bytes = tables.stream().mapToLong(Table::getDeviceMemorySize).sum();
+    Runtime heap = Runtime.getRuntime();
+    if (!cached && bytes <= heap.maxMemory() / 2) {
+      blocks = blocks();
+    }
   }
 
   @Override

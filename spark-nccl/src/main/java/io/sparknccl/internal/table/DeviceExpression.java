@@ -21,6 +21,8 @@ public sealed interface DeviceExpression extends Serializable {
   @SuppressWarnings("ArrayRecordComponent") // Expressions are never compared.
   record Constant(Layout layout, byte[] block) implements DeviceExpression {
     /**
+     * Makes a column of constants.
+     *
      * @param values as Spark holds them internally
      */
     public static Constant of(DataType type, List<? extends @Nullable Object> values) {

@@ -8,6 +8,11 @@ import java.util.concurrent.Executor;
 public interface Part {
   int partition();
 
+  /** Whether it is a part of a cached table. */
+  default boolean isCached() {
+    return false;
+  }
+
   /** Gives its rows to the output, in order. It may throw {@code SourceDeclined}. */
   void read(Output output) throws IOException;
 

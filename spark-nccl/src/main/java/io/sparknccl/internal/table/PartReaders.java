@@ -12,8 +12,10 @@ import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.Executor;
-import java.util.concurrent.ExecutorService;
-import java.util.concurrent.Executors;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.SynchronousQueue;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.atomic.LongAdder;
@@ -29,6 +31,33 @@ final class PartReaders implements AutoCloseable {
   /** More threads than this only wait for the GPU, and cuDF waits by spinning. */
   private static final int MAX_READERS = 8;
 
+  /** A new thread needs a new CUDA stream, so threads stay for the next call. */
+  private static final long KEEP_SECONDS = 5;
+
+  private static final Executor READERS =
+      new ThreadPoolExecutor(
+          0,
+          Integer.MAX_VALUE,
+          KEEP_SECONDS,
+          TimeUnit.SECONDS,
+          new SynchronousQueue<>(),
+          body -> Daemons.create("spark-nccl-read", body));
+
+  /** A process has one rank on a GPU at a time, which sets the number of threads. */
+  @SuppressWarnings("ErroneousThreadPoolConstructorChecker") // Only the core size counts.
+  private static final ThreadPoolExecutor FILES =
+      new ThreadPoolExecutor(
+          1,
+          Integer.MAX_VALUE,
+          KEEP_SECONDS,
+          TimeUnit.SECONDS,
+          new LinkedBlockingQueue<>(),
+          body -> Daemons.create("spark-nccl-files", body));
+
+  static {
+    FILES.allowCoreThreadTimeOut(true);
+  }
+
   /** Takes the tables of a part, which it borrows, on the thread that reads the part. */
   interface Receiver {
     void accept(int part, Table table, PartReaders readers);
@@ -39,9 +68,7 @@ final class PartReaders implements AutoCloseable {
 
   private final List<Part> parts;
   private final Receiver receiver;
-  private final long budget =
-      DevicePool.available() / 10 * 9;
-  private final ExecutorService fileThreads;
+  private final long budget = DevicePool.available() / 10 * 9;
 
   private final AtomicInteger next = new AtomicInteger();
   private final AtomicReference<@Nullable Throwable> failure = new AtomicReference<>();
@@ -55,22 +82,16 @@ final class PartReaders implements AutoCloseable {
   private int running;
 
   /**
-   * @param prepareThread runs first on each thread that reads parts
+   * @param asTask runs a thread's reading, on that thread
    */
-  PartReaders(List<Part> parts, int threads, Runnable prepareThread, Receiver receiver) {
+  PartReaders(List<Part> parts, int threads, Executor asTask, Receiver receiver) {
     this.parts = parts;
     this.receiver = receiver;
-    this.fileThreads =
-        Executors.newFixedThreadPool(
-            threads,
-            body -> Daemons.create("spark-nccl-files", body));
-    int readers =
-        Math.min(
-            parts.size(),
-            Math.max(2, Math.min(threads, Integer.getInteger("tune.readers", MAX_READERS))));
+    FILES.setCorePoolSize(threads);
+    int readers = Math.min(parts.size(), Math.max(2, Math.min(threads, MAX_READERS)));
     this.running = readers;
     for (int i = 0; i < readers; i++) {
-      Daemons.start("spark-nccl-read", () -> readParts(prepareThread));
+      READERS.execute(() -> asTask.execute(this::readParts));
     }
   }
 
@@ -138,7 +159,7 @@ final class PartReaders implements AutoCloseable {
         interrupted = true;
       }
     }
-    fileThreads.shutdown();
+
     if (interrupted) {
       Thread.currentThread().interrupt();
     }
@@ -160,9 +181,8 @@ final class PartReaders implements AutoCloseable {
     stop();
   }
 
-  private void readParts(Runnable prepareThread) {
+  private void readParts() {
     try {
-      prepareThread.run();
       Cuda.autoSetDevice();
       for (int i = next.getAndIncrement(); i < parts.size(); i = next.getAndIncrement()) {
         checkRunning();
@@ -241,7 +261,7 @@ final class PartReaders implements AutoCloseable {
 
     @Override
     public Executor fileThreads() {
-      return fileThreads;
+      return FILES;
     }
 
     @Override

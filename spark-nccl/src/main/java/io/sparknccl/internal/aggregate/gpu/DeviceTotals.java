@@ -90,7 +90,7 @@ final class DeviceTotals implements AutoCloseable {
   void addAll(ColumnView column) {
     ListColumn input = locate(column);
     int across = Math.min(Kernels.BLOCK, Integer.highestOneBit(2 * Math.max(1, length) - 1));
-    long tiles = (Math.max(1, length) - 1) / across + 1;
+    long tiles = (Math.max(1, length) - 1L) / across + 1;
     long groups = Math.max(1, Math.min(BLOCKS / tiles, input.rows() / ROWS_FOR_EACH_BLOCK));
     long present = column.getRowCount() - column.getNullCount();
     launch("fold_down", tiles * groups * Kernels.BLOCK, input, across, tiles, present);

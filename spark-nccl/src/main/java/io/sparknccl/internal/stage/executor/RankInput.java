@@ -7,6 +7,7 @@ import io.sparknccl.internal.comm.Resources;
 import io.sparknccl.internal.table.Chunks;
 import io.sparknccl.internal.table.Part;
 import java.util.List;
+import java.util.concurrent.Executor;
 import java.util.function.Consumer;
 import org.apache.spark.TaskContext;
 import org.apache.spark.TaskContext$;
@@ -35,11 +36,18 @@ public record RankInput(
   public Chunks chunks(List<Part> parts, boolean mayDecline) {
     // With the task's context, Spark releases the blocks that a thread was reading when it ends.
     TaskContext task = TaskContext.get();
-    Runnable prepareThread = () -> TaskContext$.MODULE$.setTaskContext(task);
+    Executor asTask =
+        reading -> {
+          TaskContext$.MODULE$.setTaskContext(task);
+          try {
+            reading.run();
+          } finally {
+            TaskContext$.MODULE$.unset();
+          }
+        };
     return new Chunks(
         parts,
         mayDecline,
-        new Chunks.Rank(
-            communicator, exchange, threads, spec.settings().timeout(), meter, prepareThread));
+        new Chunks.Rank(communicator, exchange, threads, spec.settings().timeout(), meter, asTask));
   }
 }

@@ -13,6 +13,8 @@ public interface RankWork extends Serializable {
   Iterator<byte[]> run(RankInput rank) throws Exception;
 
   /**
+   * Reads what a pack job stored.
+   *
    * @param shares each rank's partitions
    */
   static <T> RankWork onPieces(
@@ -21,6 +23,8 @@ public interface RankWork extends Serializable {
   }
 
   /**
+   * Reads cuDF tables, from a source that the ranks may decline.
+   *
    * @param shares each rank's partitions
    */
   static RankWork onTables(TableSource source, List<List<Integer>> shares, RankBody<Chunks> body) {

@@ -30,6 +30,8 @@ public final class Results {
   private Results() {}
 
   /**
+   * Returns the DataFrame.
+   *
    * @param partitions how many ranks, from rank 0, contribute one
    */
   public static Dataset<Row> wrap(

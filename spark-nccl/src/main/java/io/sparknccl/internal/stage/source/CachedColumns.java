@@ -1,13 +1,13 @@
 package io.sparknccl.internal.stage.source;
 
 import io.sparknccl.internal.table.DeviceExpression;
-import java.util.stream.IntStream;
-import java.util.List;
-import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
-import org.apache.spark.sql.execution.LogicalRDD;
-import java.util.Optional;
-import org.apache.spark.sql.catalyst.plans.logical.Project;
 import io.sparknccl.internal.table.Selection;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.IntStream;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import org.apache.spark.sql.catalyst.plans.logical.Project;
+import org.apache.spark.sql.execution.LogicalRDD;
 
 /**
  * Some columns of a cached table, as they are. Finding them needs neither Spark's optimiser nor its
@@ -20,18 +20,24 @@ record CachedColumns(CachedTable table, List<Integer> positions) {
   static Optional<CachedColumns> of(LogicalPlan plan) {
     if (plan instanceof LogicalRDD scan && !scan.schema().isEmpty()) {
       List<Integer> all = IntStream.range(0, scan.schema().size()).boxed().toList();
-      return Optional.ofNullable(CachedTable.behind(scan.rdd())).map(table -> new CachedColumns(table, all));
+      return Optional.ofNullable(CachedTable.behind(scan.rdd()))
+          .map(table -> new CachedColumns(table, all));
     }
-    return plan instanceof Project project ? of(project.child()).flatMap(below -> below.choose(project)) : Optional.empty();
+    return plan instanceof Project project
+        ? of(project.child()).flatMap(below -> below.choose(project))
+        : Optional.empty();
   }
 
   Selection selection() {
-    return new Selection(positions.stream().<DeviceExpression>map(DeviceExpression.Input::new).toList(), null);
+    return new Selection(
+        positions.stream().<DeviceExpression>map(DeviceExpression.Input::new).toList(), null);
   }
 
   private Optional<CachedColumns> choose(Project project) {
     List<Object> below = InputRows.outputIds(project.child());
     List<Integer> chosen = InputRows.ids(project).stream().map(below::indexOf).toList();
-    return chosen.isEmpty() || chosen.contains(-1) ? Optional.empty() : Optional.of(new CachedColumns(table, chosen.stream().map(positions::get).toList()));
+    return chosen.isEmpty() || chosen.contains(-1)
+        ? Optional.empty()
+        : Optional.of(new CachedColumns(table, chosen.stream().map(positions::get).toList()));
   }
 }

@@ -111,6 +111,8 @@ public final class CachedTable {
   }
 
   /**
+   * Returns the table as ranks read it.
+   *
    * @param selection null for all rows and columns
    */
   public synchronized CacheSource source(@Nullable Selection selection) {

@@ -1,10 +1,8 @@
 package io.sparknccl.internal.stage.source;
 
-import io.sparknccl.internal.shims.FileSplits;
-import org.apache.spark.sql.types.StructType;
-
 import io.sparknccl.internal.rows.Layout;
 import io.sparknccl.internal.rows.SourceDeclined;
+import io.sparknccl.internal.shims.FileSplits;
 import io.sparknccl.internal.shims.ScalaBridge;
 import io.sparknccl.internal.table.DeviceExpression;
 import io.sparknccl.internal.table.Part;
@@ -34,6 +32,7 @@ import org.apache.spark.sql.internal.SQLConf;
 import org.apache.spark.sql.sources.Filter;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructField;
+import org.apache.spark.sql.types.StructType;
 
 /**
  * Parquet files, which each rank decodes on its own GPU.
@@ -57,7 +56,7 @@ public record FilesSource(ParquetScan scan, List<List<ParquetScan.Split>> partit
     check(scan, conf, options);
     Map<String, String> hadoop = new HashMap<>();
     FileSplits listed = FileSplits.of(scan);
- listed.hadoop().forEach(entry -> hadoop.put(entry.getKey(), entry.getValue()));
+    listed.hadoop().forEach(entry -> hadoop.put(entry.getKey(), entry.getValue()));
     Predicate<String> isPlain =
         mode ->
             options
@@ -76,7 +75,8 @@ public record FilesSource(ParquetScan scan, List<List<ParquetScan.Split>> partit
     try {
       Layout columns = Layout.of(scan.requiredSchema());
       return new FilesSource(
-          new ParquetScan(columns, plan.selection(), filters, rules, hadoop), splits(listed.partitions(), relation.partitionSchema()));
+          new ParquetScan(columns, plan.selection(), filters, rules, hadoop),
+          splits(listed.partitions(), relation.partitionSchema()));
     } catch (IllegalArgumentException e) {
       throw new SourceDeclined("cuDF has no type for a column. " + e.getMessage());
     }
@@ -132,8 +132,10 @@ public record FilesSource(ParquetScan scan, List<List<ParquetScan.Split>> partit
     }
   }
 
-  private static List<List<ParquetScan.Split>> splits(List<FilePartition> partitions, StructType partitionSchema) { StructField[] fields = partitionSchema.fields();
-    Map<InternalRow, List<DeviceExpression.Constant>> values = new IdentityHashMap<>();
+  private static List<List<ParquetScan.Split>> splits(
+      List<FilePartition> partitions, StructType partitionSchema) {
+    StructField[] fields = partitionSchema.fields();
+    IdentityHashMap<InternalRow, List<DeviceExpression.Constant>> values = new IdentityHashMap<>();
     Function<PartitionedFile, ParquetScan.Split> split =
         file ->
             new ParquetScan.Split(

@@ -1,7 +1,6 @@
 package io.sparknccl.internal.stage.source;
 
 import io.sparknccl.internal.shims.DataFrames;
-
 import io.sparknccl.internal.shims.ScalaBridge;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
@@ -56,6 +55,8 @@ public record InputRows(RDD<InternalRow> rows, boolean lasting) {
   }
 
   /**
+   * Plans the input.
+   *
    * @param input as {@link #replan} returns it
    */
   public static InputRows of(Dataset<Row> input) {
@@ -108,12 +109,16 @@ public record InputRows(RDD<InternalRow> rows, boolean lasting) {
   }
 
   static List<Object> outputIds(LogicalPlan plan) {
-    return ScalaBridge.callForSeq(plan, "output", Attribute.class).stream().<Object>map(Attribute::exprId).toList();
+    return ScalaBridge.callForSeq(plan, "output", Attribute.class).stream()
+        .<Object>map(Attribute::exprId)
+        .toList();
   }
 
   /** The ids of the columns that a plan shows; any other expression stands for itself. */
   static List<Object> ids(LogicalPlan plan) {
-    return ScalaBridge.callForSeq(plan, plan instanceof Project ? "projectList" : "output", Object.class).stream()
+    return ScalaBridge.callForSeq(
+            plan, plan instanceof Project ? "projectList" : "output", Object.class)
+        .stream()
         .map(column -> column instanceof Alias alias ? alias.child() : column)
         .map(column -> column instanceof Attribute attribute ? attribute.exprId() : column)
         .toList();

@@ -1,8 +1,7 @@
 package io.sparknccl.internal.stage.source;
 
-import io.sparknccl.internal.table.Selection;
-
 import io.sparknccl.internal.rows.SourceDeclined;
+import io.sparknccl.internal.table.Selection;
 import java.util.Optional;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -24,6 +23,8 @@ import org.jspecify.annotations.Nullable;
 public record SourceChoice(
     SourceNote note, @Nullable TableSource tables, @Nullable CachedTable cached) {
   /**
+   * Chooses the fastest source that the plan allows.
+   *
    * @param input as {@link InputRows#replan} returns it
    * @param obstacle why the ranks cannot take cuDF tables, if they cannot
    */

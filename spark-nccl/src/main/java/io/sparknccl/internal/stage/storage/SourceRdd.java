@@ -60,7 +60,8 @@ public final class SourceRdd<T> extends RDD<T> {
 
   @Override
   public Seq<String> getPreferredLocations(Partition partition) {
-    return ScalaBridge.list(places.get(partition.index()).map(ExecutorLocation::taskLocation).stream().toList());
+    return ScalaBridge.list(
+        places.get(partition.index()).map(ExecutorLocation::taskLocation).stream().toList());
   }
 
   @Override

@@ -8,6 +8,7 @@ import ai.rapids.cudf.ColumnView;
 import ai.rapids.cudf.DType;
 import ai.rapids.cudf.Table;
 import io.sparknccl.internal.rows.Layout;
+import io.sparknccl.internal.rows.SourceDeclined;
 import io.sparknccl.internal.table.Closer;
 import io.sparknccl.internal.table.CudfTypes;
 import io.sparknccl.internal.table.DeviceExpression;
@@ -73,6 +74,11 @@ final class DecodedColumns implements AutoCloseable {
   /** Returns the column itself if it needs no change. */
   private ColumnView conform(ColumnMatch match, ColumnView column) {
     DType type = CudfTypes.of(match.layout());
+    if (column.getType().equals(DType.STRING) && column.getDeviceMemorySize() > Integer.MAX_VALUE) {
+      // A build of cuDF with large strings gives 64-bit offsets here, which nothing else expects.
+      throw new SourceDeclined(
+          "a row group has more than 2 GiB in `" + match.layout().path() + "`");
+    }
     if (match.layout().kind() == Layout.Kind.BINARY) {
       BaseDeviceMemoryBuffer text = column.getRowCount() == 0 ? null : column.getData();
       long bytes = text == null ? 0 : text.getLength();

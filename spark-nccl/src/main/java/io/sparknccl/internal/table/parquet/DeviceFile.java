@@ -14,44 +14,41 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import org.apache.hadoop.fs.FSDataInputStream;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 
 /**
- * An excerpt in device memory, for cuDF to decode. Its bytes get there through small pinned
- * buffers, on all file threads at once, so the host never holds the whole of it.
+ * An excerpt whose data is in device memory, for cuDF to decode. The bytes get there through small
+ * pinned buffers, on all file threads at once, so the host never holds the whole of it.
  */
 final class DeviceFile extends DataSource {
   /** One thread's work. It opens the file anew, which costs an object store a request. */
-  private final long PIECE_BYTES = Long.getLong("tune.piece", 8L << 20);
-
-  
+  private static final long PIECE_BYTES = 8L << 20;
 
   private final int device = Cuda.getDevice();
   private final DeviceMemoryBuffer memory;
-  private final long size;
+  private final long dataEnd;
+  private final byte[] tail;
   private long unreadData;
   private boolean freed;
 
-  private DeviceFile(long size, long data) {
-    this.memory = CudfMemory.allocate(size);
-    this.size = size;
-    this.unreadData = data;
+  private DeviceFile(long dataEnd, byte[] tail) {
+    this.memory = CudfMemory.allocate(dataEnd);
+    this.dataEnd = dataEnd;
+    this.tail = tail;
+    this.unreadData = dataEnd - Excerpt.MAGIC.length;
   }
 
   static DeviceFile upload(Excerpt excerpt, FileSystem system, Path path, Part.Output output)
       throws IOException {
-    byte[] tail = excerpt.tail();
-    DeviceFile file =
-        new DeviceFile(excerpt.dataEnd() + tail.length, excerpt.dataEnd() - Excerpt.MAGIC.length);
+    DeviceFile file = new DeviceFile(excerpt.dataEnd(), excerpt.tail());
     try {
       // The file threads write on streams of their own.
       Cuda.DEFAULT_STREAM.sync();
       List<CompletableFuture<?>> pieces = new ArrayList<>();
-      for (long at = Excerpt.MAGIC.length; at < excerpt.dataEnd(); at += file.PIECE_BYTES) {
+      for (long at = Excerpt.MAGIC.length; at < excerpt.dataEnd(); at += PIECE_BYTES) {
         long from = at;
-        long to = Math.min(excerpt.dataEnd(), at + file.PIECE_BYTES);
+        long to = Math.min(excerpt.dataEnd(), at + PIECE_BYTES);
         pieces.add(
             CompletableFuture.runAsync(
                 () -> {
@@ -61,13 +58,6 @@ final class DeviceFile extends DataSource {
                 output.fileThreads()));
       }
       CompletableFuture.allOf(pieces.toArray(CompletableFuture<?>[]::new)).join();
-      PinnedCopier.use(
-          file.device,
-          copier -> {
-            long address = file.memory.getAddress();
-            copier.upload(Excerpt.MAGIC, 0, Excerpt.MAGIC.length, address);
-            copier.upload(tail, 0, tail.length, address + excerpt.dataEnd());
-          });
       output.count(excerpt.dataEnd());
       return file;
     } catch (RuntimeException | Error e) {
@@ -78,12 +68,12 @@ final class DeviceFile extends DataSource {
 
   @Override
   public long size() {
-    return size;
+    return dataEnd + tail.length;
   }
 
   @Override
   public HostMemoryBuffer hostRead(long offset, long amount) {
-    HostMemoryBuffer buffer = HostMemoryBuffer.allocate(Math.min(amount, size - offset), false);
+    HostMemoryBuffer buffer = HostMemoryBuffer.allocate(Math.min(amount, size() - offset), false);
     try {
       hostRead(offset, buffer);
       return buffer;
@@ -93,11 +83,26 @@ final class DeviceFile extends DataSource {
     }
   }
 
+  /**
+   * cuDF reads the file's two ends here. It may ask for more than the tail, and ignores the rest.
+   */
   @Override
   public long hostRead(long offset, HostMemoryBuffer target) {
-    int length = (int) Math.min(target.getLength(), size - offset);
-    checkHeld();
-    target.setBytes(0, Tables.download(memory.getAddress() + offset, new byte[length]), 0, length);
+    long length = Math.min(target.getLength(), size() - offset);
+    long end = offset + length;
+    if (end > dataEnd) {
+      long from = Math.max(offset, dataEnd);
+      target.setBytes(from - offset, tail, from - dataEnd, end - from);
+    } else if (end <= Excerpt.MAGIC.length) {
+      target.setBytes(0, Excerpt.MAGIC, offset, length);
+    } else {
+      checkHeld();
+      target.setBytes(
+          0,
+          Tables.download(memory.getAddress() + offset, new byte[Math.toIntExact(length)]),
+          0,
+          length);
+    }
     return length;
   }
 
@@ -109,7 +114,7 @@ final class DeviceFile extends DataSource {
   /** cuDF takes a copy of the data, once. Ours is freed then, before decoding needs the room. */
   @Override
   public long deviceRead(long offset, DeviceMemoryBuffer target, Cuda.Stream stream) {
-    long length = Math.min(target.getLength(), size - offset);
+    long length = Math.min(target.getLength(), dataEnd - offset);
     checkHeld();
     target.copyFromDeviceBufferAsync(0, memory, offset, length, stream);
     unreadData -= length;
@@ -154,16 +159,16 @@ final class DeviceFile extends DataSource {
   }
 
   private static void fill(
-      ByteBuffer pinned,
-      long start,
-      RangeReader in, List<Excerpt.Range> ranges) {
+      ByteBuffer pinned, long start, RangeReader in, List<Excerpt.Range> ranges) {
     long end = start + pinned.remaining();
     try {
       for (Excerpt.Range range : ranges) {
         long from = Math.max(start, range.target());
         long to = Math.min(end, range.target() + range.length());
         if (from < to) {
-          in.read(range.source() + from - range.target(), pinned.slice((int) (from - start), (int) (to - from)));
+          in.read(
+              range.source() + from - range.target(),
+              pinned.slice((int) (from - start), (int) (to - from)));
         }
       }
     } catch (IOException e) {

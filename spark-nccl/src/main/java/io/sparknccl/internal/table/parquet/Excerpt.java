@@ -14,6 +14,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.apache.parquet.column.ColumnDescriptor;
+import org.apache.parquet.column.EncodingStats;
 import org.apache.parquet.column.statistics.Statistics;
 import org.apache.parquet.format.Util;
 import org.apache.parquet.format.converter.ParquetMetadataConverter;
@@ -54,7 +55,7 @@ final class Excerpt {
   private long rows;
   private long uncompressedBytes;
   private long decodedBytes;
-  private boolean hasStrings;
+  private boolean divisible = true;
 
   Excerpt(MessageType schema) {
     this.schema = schema;
@@ -106,14 +107,16 @@ final class Excerpt {
     return rows;
   }
 
-  /** The size of a table that cuDF should not pass, or 0 if the whole is known to be smaller. */
+  /** The size of a table that cuDF should not pass, or 0 if it must or may decode all at once. */
   long tableLimit(long limit) {
-    return hasStrings || decodedBytes > limit ? limit : 0;
+    return divisible && decodedBytes > limit ? limit : 0;
   }
 
   /** About the most device memory that decoding takes, in tables of that size. */
   long peakBytes(long tableLimit) {
-    return end + Math.max(end, uncompressedBytes + Math.min(decodedBytes, tableLimit));
+    return end
+        + Math.max(
+            end, uncompressedBytes + (tableLimit(tableLimit) == 0 ? decodedBytes : tableLimit));
   }
 
   /** The footer, its length and the magic number. */
@@ -148,7 +151,10 @@ final class Excerpt {
           case FIXED_LEN_BYTE_ARRAY -> 16;
           case BINARY -> STRING_BYTES;
         };
-    hasStrings |= physical == PrimitiveType.PrimitiveTypeName.BINARY;
+    // Given a limit, cuDF 26.08 hangs or spoils the process on Zstandard pages of version 2.
+    EncodingStats pages = chunk.getEncodingStats();
+    divisible &=
+        chunk.getCodec() != CompressionCodecName.ZSTD || (pages != null && !pages.usesV2Pages());
     uncompressedBytes += chunk.getTotalUncompressedSize();
     decodedBytes +=
         Math.max(width * chunk.getValueCount(), chunk.getTotalUncompressedSize())

@@ -1,5 +1,6 @@
 package io.sparknccl.internal.table.parquet;
 
+import ai.rapids.cudf.CudaFatalException;
 import ai.rapids.cudf.DType;
 import ai.rapids.cudf.ParquetChunkedReader;
 import ai.rapids.cudf.ParquetOptions;
@@ -45,6 +46,9 @@ public record ParquetPart(
       for (Excerpt excerpt : excerpts) {
         decode(footer.columns(), excerpt, excerpt.tableLimit(tableLimit), output);
       }
+    } catch (CudaFatalException e) {
+      // No source can use this GPU any more.
+      throw e;
     } catch (IOException | RuntimeException e) {
       output.checkRunning();
       Optional<CollectiveException> full = OutOfDeviceMemory.explain(e);

@@ -27,6 +27,8 @@ public record ParquetScan(
     Map<String, String> hadoop)
     implements Serializable {
   /**
+   * The session's settings that decide what a file's bytes mean.
+   *
    * @param plainDates whether dates and timestamps of other writers are read as they are
    * @param plainInt96 the same for INT96 timestamps
    * @param shiftsInt96 whether Spark moves INT96 timestamps to the session's time zone

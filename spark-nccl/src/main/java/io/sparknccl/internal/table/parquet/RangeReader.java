@@ -1,13 +1,11 @@
 package io.sparknccl.internal.table.parquet;
 
+import java.io.Closeable;
+import java.io.IOException;
 import java.nio.ByteBuffer;
 import org.apache.hadoop.fs.FSDataInputStream;
-import java.io.IOException;
-
-import java.io.Closeable;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
-import org.apache.hadoop.fs.LocalFileSystem;
 
 /** Reads ranges of a file into native memory. One thread uses it. */
 interface RangeReader extends Closeable {
@@ -15,7 +13,8 @@ interface RangeReader extends Closeable {
   int STEP_BYTES = 128 << 10;
 
   static RangeReader open(FileSystem system, Path path) throws IOException {
-    return LocalRangeReader.serves(system) && !Boolean.getBoolean("tune.hadoop") ? new LocalRangeReader((LocalFileSystem) system, path) : new Streamed(system.open(path));
+    RangeReader local = LocalRangeReader.open(system, path);
+    return local == null ? new Streamed(system.open(path)) : local;
   }
 
   /** Fills the target with the bytes from that position on. */
