@@ -36,7 +36,7 @@ def test_all_reduce_by_position(spark, group):
 
 
 def test_a_cached_table_keeps_its_rows_until_uncache(spark, group):
-    now = "long(reflect('java.lang.System', 'nanoTime')) t"
+    now = "bigint(reflect('java.lang.System', 'nanoTime')) t"
     table = group.cache(spark.range(0, 4, 1, 2).selectExpr("id", now))
     rows = table.collect()
     assert group.all_reduce(table.filter("id < 2"), "max", "t").first().t == rows[1].t
