@@ -5,9 +5,13 @@ import pytest
 from nbclient import NotebookClient
 
 NOTEBOOKS = Path(__file__).resolve().parents[4] / "notebooks"
+EACH = [
+    pytest.param(path, id=path.name, marks=[] if path.stem == "tour" else pytest.mark.full)
+    for path in sorted(NOTEBOOKS.glob("*.ipynb"))
+]
 
 
-@pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", EACH)
 def test_a_notebook_runs_and_was_stored_with_its_outputs(path):
     notebook = nbformat.read(path, as_version=4)
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]

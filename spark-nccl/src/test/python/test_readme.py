@@ -57,6 +57,7 @@ def test_a_script_with_the_wheel(shell, commands, tmp_path):
     assert output.endswith(PYTHON_OUTPUT)
 
 
+@pytest.mark.full
 def test_a_notebook_with_the_wheel(commands, tmp_path):
     cell = nbformat.v4.new_code_cell((tmp_path / "job.py").read_text())
     notebook = nbformat.v4.new_notebook(cells=[cell])

@@ -1,5 +1,7 @@
 package io.sparknccl.cli;
 
+import org.junit.jupiter.api.Tag;
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.IOException;
@@ -61,6 +63,7 @@ class LauncherIT {
         "PoissonRegression|log(count) = 1.00 + 0.50 x",
         "Histogram|[100000.0, 200000.0, 0.0, 0.0, 200000.0, 100000.0,"
       })
+  @Tag("full")
   void theExampleJobsRunUnderSparkSubmit(String job, String output) throws Exception {
     String jars = Path.of("target/spark-home/jars").toAbsolutePath() + "/*";
     List<String> command =

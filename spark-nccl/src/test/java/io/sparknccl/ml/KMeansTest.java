@@ -9,7 +9,6 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.apache.spark.ml.clustering.KMeans;
 import org.apache.spark.ml.clustering.KMeansModel;
 import org.apache.spark.ml.linalg.Vector;
@@ -19,23 +18,15 @@ import org.apache.spark.sql.Row;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.Arguments;
-import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 @Contract
 class KMeansTest {
-  static Stream<Arguments> costCases() {
-    return Stream.of(
-            Arguments.of("k-means||", "cancer", 4),
-            Arguments.of("k-means||", "noise", 5),
-            Arguments.of("random", "noise", 5))
-        .limit(Sessions.QUICK ? 1 : Long.MAX_VALUE);
-  }
-
   @ParameterizedTest
-  @MethodSource("costCases")
+  @CsvSource({"k-means||,noise,5", "random,noise,5", "k-means||,cancer,4"})
   @Tag("slow")
+  @Tag("full")
   void theMedianCostIsAtMostTwoPercentAboveMllibs(String initMode, String set, int k) {
     List<Row> rows =
         set.equals("cancer") ? Data.breastCancer() : Data.rows(1000, 8, 0, Data.Storage.MIXED);
