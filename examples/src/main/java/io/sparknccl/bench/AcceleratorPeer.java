@@ -56,7 +56,10 @@ public final class AcceleratorPeer {
         AcceleratorPeer.class.getProtectionDomain().getCodeSource().getLocation().toString());
     command.addAll(List.of(table.toString(), Double.toString(warmUp), Integer.toString(runs)));
     Arrays.stream(sums).mapToObj(Double::toString).forEach(command::add);
-    Process process = new ProcessBuilder(command).redirectErrorStream(true).start();
+    ProcessBuilder builder = new ProcessBuilder(command).redirectErrorStream(true);
+    // The plugin only logs why it ends the process.
+    builder.environment().putIfAbsent("SPARK_NCCL_LOG", "error");
+    Process process = builder.start();
     List<String> lines;
     try (BufferedReader output = process.inputReader()) {
       lines = output.lines().toList();
@@ -92,7 +95,7 @@ public final class AcceleratorPeer {
     Dataset<Row> query = Sums.query(table);
     query.collectAsList();
     String plan = query.queryExecution().executedPlan().toString();
-    if (!plan.contains("GpuHashAggregate") || !plan.contains("GpuFileGpuScan")) {
+    if (!plan.contains("GpuHashAggregate") || !plan.contains("GpuScan")) {
       throw new IllegalStateException("The Accelerator left the query to the CPU:\n" + plan);
     }
     return table;

@@ -10,8 +10,8 @@ public interface RankContext {
 
   /**
    * This rank's rows: whole partitions of the input, in the input's order. It may be empty. Rows of
-   * a cached table, and rows from files that would fill more than half of the heap, can be read
-   * only until the function returns.
+   * a cached table, and rows from files that do not fit the heap, can be read only until the
+   * function returns.
    */
   Batch partition();
 

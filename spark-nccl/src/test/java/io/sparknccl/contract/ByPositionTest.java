@@ -125,6 +125,14 @@ class ByPositionTest {
   }
 
   @Test
+  void manyPartitionsAreAddedOneAtATime() {
+    Dataset<Row> input = spark.range(0, 3 * 60, 1, 60).toDF();
+    long sum = 3L * (59 * 60 / 2);
+    assertThat(Rows.of(group.allReduceByPosition(input, ReduceOp.SUM, "id")))
+        .containsExactly("(" + sum + ")", "(" + (sum + 60) + ")", "(" + (sum + 120) + ")");
+  }
+
+  @Test
   void overflowIsAnError() {
     Dataset<Row> input = spark.range(0, 2, 1, 2).selectExpr("9223372036854775807L - id big");
     assertThatThrownBy(() -> group.allReduceByPosition(input, SUM, "big"))

@@ -7,15 +7,19 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.sparknccl.CollectiveException;
 import io.sparknccl.Phase;
+import io.sparknccl.ReduceOp;
 import io.sparknccl.spark.RankContext;
 import io.sparknccl.spark.SparkCollectives;
 import io.sparknccl.testing.Contract;
 import io.sparknccl.testing.Rows;
 import io.sparknccl.testing.Sessions;
 import io.sparknccl.testing.Sources;
+import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.Function;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -154,11 +158,49 @@ class CacheTest {
   @Test
   void sparkReadsAResultOfPlainTypesAsColumns() {
     Dataset<Row> input =
-        spark.range(3).selectExpr("id", "if(id = 1, null, string(id)) id", "id / 4.0 d");
+        spark.range(3).selectExpr("id", "if(id = 1, null, string(id)) text", "id / 4.0 d");
     Dataset<Row> result = group.allGather(input);
     assertThat(result.schema()).isEqualTo(input.schema());
     assertThat(Rows.byPartition(result)).containsOnly(Rows.of(input));
     assertThat(result.queryExecution().executedPlan().toString()).contains("ColumnarToRow");
+  }
+
+  @Test
+  void columnsThatShareANameKeepTheirTypes() {
+    Dataset<Row> input =
+        spark
+            .range(1, 3)
+            .selectExpr(
+                "cast(id as decimal(10,2)) a", "cast(id as decimal(12,5)) a", "double(id) A");
+    Dataset<Row> table = group.cache(input);
+    Function<Dataset<Row>, List<String>> use =
+        rows ->
+            Rows.of(rows.toDF("p", "q", "r").filter("p > 1").selectExpr("p + 1", "q").distinct());
+    assertThat(use.apply(group.allGather(table))).isEqualTo(use.apply(input));
+    assertThat(use.apply(table)).isEqualTo(use.apply(input));
+    group.uncache(table);
+  }
+
+  @Test
+  void afterUncacheEvenAShuffledInputIsReadAgain(@TempDir Path folder) throws IOException {
+    Path file = Files.writeString(folder.resolve("n.csv"), "1\n2\n");
+    SparkSession other = spark.newSession();
+    Dataset<Row> table =
+        group.cache(other.read().schema("n int").csv(file.toString()).repartition(2));
+    assertThat(table.sparkSession()).isSameAs(other);
+    assertThat(
+            other
+                .range(1L << 40)
+                .join(table, functions.expr("id = n"))
+                .queryExecution()
+                .executedPlan()
+                .toString())
+        .contains("BroadcastHashJoin");
+    Files.writeString(file, "7\n8\n");
+    assertThat(Rows.of(group.allReduce(table, ReduceOp.SUM, "n"))).containsExactly("(3)");
+    group.uncache(table);
+    assertThat(Rows.of(group.allReduce(table, ReduceOp.SUM, "n"))).containsExactly("(15)");
+    assertThat(Rows.of(table.selectExpr("sum(n)"))).containsExactly("(15)");
   }
 
   private long storedTables() {

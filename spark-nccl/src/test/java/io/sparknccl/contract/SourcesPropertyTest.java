@@ -106,9 +106,10 @@ class SourcesPropertyTest {
             Stream.concat(
                 Stream.concat(scalars.stream(), arrays).map(DataType::fromDDL),
                 Stream.of(SQLDataTypes.VectorType())));
-    String[] names = schema.fieldNames();
+
     Dataset<Row> files =
         written(data, data.frame(spark, schema, () -> Aggregates.row(data, schema, op)));
+    String[] names = files.drop("part").columns();
     // The same filter for every source, so that Spark answers once.
     Column filter = condition(data, files, 1).or(col("c2").gt(0));
     Function<Dataset<Row>, Dataset<Row>> flat =
@@ -172,12 +173,23 @@ class SourcesPropertyTest {
   private Dataset<Row> written(RandomData data, Dataset<Row> rows) {
     Random random = data.random();
     String path = folder.resolve("data").toString();
-    rows.withColumn("part", functions.expr("if(c2 % 3 = 0, null, concat('p', c2 % 2))"))
+    String version = pick(random, "v1", "v2");
+    // Version 2 gives wide decimals an encoding that is left to Spark.
+    String[] wide =
+        Arrays.stream(rows.schema().fields())
+            .filter(
+                f ->
+                    version.equals("v2")
+                        && f.dataType().catalogString().matches(".*decimal\\((19|[23]\\d),.*"))
+            .map(StructField::name)
+            .toArray(String[]::new);
+    rows.drop(wide)
+        .withColumn("part", functions.expr("if(c2 % 3 = 0, null, concat('p', c2 % 2))"))
         .coalesce(2)
         .write()
         .partitionBy(random.nextBoolean() ? new String[] {"part"} : new String[0])
         .option("compression", pick(random, "none", "snappy", "zstd", "gzip", "lz4_raw"))
-        .option("parquet.writer.version", pick(random, "v1", "v2"))
+        .option("parquet.writer.version", version)
         .option("parquet.enable.dictionary", random.nextBoolean())
         .option("parquet.page.row.count.limit", pick(random, "7", "20000"))
         .option("parquet.page.size.row.check.min", 5)

@@ -131,6 +131,7 @@ class FilesSourceTest {
             .read()
             .schema("ID long, S struct<b: binary, A: long>, absent array<string>")
             .parquet(path());
+    check("files", spark.read().option("mergeSchema", true).parquet(path()).select("s.c"));
     check("files", renamed);
     check("files", renamed.select("absent"));
     spark.conf().set("spark.sql.caseSensitive", true);
@@ -190,6 +191,22 @@ class FilesSourceTest {
                 "a array<int>, m map<string,binary>, d decimal(5,2), e decimal(12,0), f array<decimal(20,3)>")
             .add("v", SQLDataTypes.VectorType());
     check("files", Sources.parquet(data.frame(spark, schema, () -> data.row(schema)), folder));
+  }
+
+  @Test
+  void version2OfMillisecondsAndWideDecimals() {
+    spark.conf().set("spark.sql.parquet.outputTimestampType", "TIMESTAMP_MILLIS");
+    spark
+        .range(0, 500, 1, 1)
+        .selectExpr(
+            "timestamp_millis(nullif(id - 9, 0) * 1234567891) t", "cast(id as decimal(30,2)) d")
+        .selectExpr("*", "array(t) a")
+        .write()
+        .option("parquet.writer.version", "v2")
+        .option("parquet.enable.dictionary", false)
+        .parquet(path());
+    check("files", spark.read().parquet(path()).drop("d"));
+    check("rows", spark.read().parquet(path()));
   }
 
   @Test

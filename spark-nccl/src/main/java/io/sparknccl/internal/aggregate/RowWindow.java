@@ -35,28 +35,25 @@ public record RowWindow(long first, int rows, int root) {
         });
   }
 
-  /**
-   * Takes this window's rows from each of a rank's partitions, and reduces them over all ranks.
-   * Returns the result on the root.
-   */
-  public Iterator<InternalRow> reduce(
-      List<ColumnRule> rules,
-      int[] lengths,
-      List<Iterator<InternalRow>> partitions,
-      Communicator comm) {
-    List<RowTotals> columns =
-        IntStream.range(0, lengths.length)
-            .mapToObj(i -> new RowTotals(rules.get(i), rows, lengths[i]))
-            .toList();
-    for (Iterator<InternalRow> partition : partitions) {
-      comm.checkHealth();
-      for (int row = 0; row < rows; row++) {
-        InternalRow input = partition.next();
-        for (int i = 0; i < lengths.length; i++) {
-          columns.get(i).add(row, input, i);
-        }
+  /** Returns empty totals for this window's rows, one for each column. */
+  List<RowTotals> newTotals(List<ColumnRule> rules, int[] lengths) {
+    return IntStream.range(0, lengths.length)
+        .mapToObj(i -> new RowTotals(rules.get(i), rows, lengths[i]))
+        .toList();
+  }
+
+  /** Adds a partition's next rows. */
+  void add(Iterator<InternalRow> partition, List<RowTotals> columns) {
+    for (int row = 0; row < rows; row++) {
+      InternalRow input = partition.next();
+      for (int i = 0; i < columns.size(); i++) {
+        columns.get(i).add(row, input, i);
       }
     }
+  }
+
+  /** Reduces the totals over all ranks, and returns the result on the root. */
+  Iterator<InternalRow> finish(List<RowTotals> columns, Communicator comm) {
     List<Runnable> afterwards = new ArrayList<>();
     comm.group(() -> columns.forEach(column -> afterwards.add(column.share(comm, root))));
     if (comm.rank() != root) {

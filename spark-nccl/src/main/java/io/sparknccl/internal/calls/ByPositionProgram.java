@@ -2,24 +2,25 @@ package io.sparknccl.internal.calls;
 
 import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.aggregate.Reduction;
-import io.sparknccl.internal.aggregate.RowWindow;
+import io.sparknccl.internal.aggregate.RowReduction;
 import io.sparknccl.internal.aggregate.Shape;
 import io.sparknccl.internal.aggregate.gpu.TableReduction;
 import io.sparknccl.internal.rendezvous.Messages;
 import io.sparknccl.internal.rows.BlockColumn;
 import io.sparknccl.internal.rows.BlockReader;
 import io.sparknccl.internal.rows.BlockWriter;
-import io.sparknccl.internal.rows.Iterators;
 import io.sparknccl.internal.rows.Layout;
 import io.sparknccl.internal.stage.executor.RankBody;
 import io.sparknccl.internal.stage.executor.TransformProgram;
 import io.sparknccl.internal.stage.source.Pieces;
 import io.sparknccl.internal.stage.storage.PieceSummary;
 import io.sparknccl.internal.table.Chunks;
+import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Supplier;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.StructType;
 
@@ -91,14 +92,20 @@ public final class ByPositionProgram
         reduction
             .agree(summaries.stream().flatMap(List::stream).map(Summary::shapes).toList())
             .lengths();
+    long[] largestBlocks =
+        summaries.stream()
+            .mapToLong(blocks -> blocks.stream().mapToLong(Summary::bytes).max().orElse(0))
+            .toArray();
     return (rank, pieces) -> {
-      List<Iterator<InternalRow>> partitions =
-          pieces.partitions().stream().map(p -> BlockReader.views(input, pieces.of(p))).toList();
+      List<Supplier<Iterator<InternalRow>>> partitions = new ArrayList<>();
+      long openBytes = 0;
+      for (int partition : pieces.partitions()) {
+        partitions.add(() -> BlockReader.views(input, pieces.of(partition)));
+        openBytes += largestBlocks[partition];
+      }
       return blocks(
-          Iterators.flatMap(
-              RowWindow.cut(rows, lengths, ranks),
-              window ->
-                  window.reduce(reduction.rules(), lengths, partitions, rank.communicator())));
+          new RowReduction(reduction.rules(), rows, lengths, rank.communicator())
+              .run(partitions, openBytes));
     };
   }
 

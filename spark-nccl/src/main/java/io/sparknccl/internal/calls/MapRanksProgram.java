@@ -58,6 +58,11 @@ public final class MapRanksProgram extends BlockProgram {
   }
 
   @Override
+  public boolean runsUserCode() {
+    return true;
+  }
+
+  @Override
   public boolean needsBalance() {
     return true;
   }

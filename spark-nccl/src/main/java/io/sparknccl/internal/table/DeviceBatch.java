@@ -1,6 +1,7 @@
 package io.sparknccl.internal.table;
 
 import ai.rapids.cudf.Table;
+import io.sparknccl.CollectiveException;
 import io.sparknccl.internal.cuda.DevicePool;
 import io.sparknccl.internal.cuda.OutOfDeviceMemory;
 import io.sparknccl.internal.rendezvous.Messages;
@@ -90,6 +91,11 @@ public final class DeviceBatch implements StoredBatch, AutoCloseable {
         throw new IllegalStateException(
             "Cannot read these rows after their rank's function has returned: they are a cached table's, or too large for the heap.");
       }
+      if (!fitsHeap()) {
+        throw new CollectiveException(
+            "Cannot bring a rank's %d bytes of rows to the heap, which has %d free. Use more ranks, or a larger spark.executor.memory."
+                .formatted(bytes(), freeHeap()));
+      }
       blocks = TableDownload.download(layout, tables, threads);
     }
     return blocks;
@@ -97,9 +103,7 @@ public final class DeviceBatch implements StoredBatch, AutoCloseable {
 
   /** A function may hold on to its rows after it returns, so the host gets a copy where it can. */
   public synchronized void outliveFunction() {
-    long bytes = tables.stream().mapToLong(Table::getDeviceMemorySize).sum();
-    Runtime heap = Runtime.getRuntime();
-    if (!cached && bytes <= heap.maxMemory() / 2) {
+    if (!cached && fitsHeap()) {
       blocks = blocks();
     }
   }
@@ -121,12 +125,30 @@ public final class DeviceBatch implements StoredBatch, AutoCloseable {
   }
 
   private synchronized boolean evict() {
-    if (tables.isEmpty()) {
+    if (tables.isEmpty() || (blocks == null && !fitsHeap())) {
       return false;
     }
     blocks = blocks();
     free();
     return true;
+  }
+
+  private long bytes() {
+    return tables.stream().mapToLong(Table::getDeviceMemorySize).sum();
+  }
+
+  /** Leaves a fifth of what is free to everything else. */
+  private boolean fitsHeap() {
+    long wanted = bytes() / 4 * 5;
+    if (wanted > freeHeap() && wanted < Runtime.getRuntime().maxMemory()) {
+      System.gc();
+    }
+    return wanted <= freeHeap();
+  }
+
+  private static long freeHeap() {
+    Runtime heap = Runtime.getRuntime();
+    return heap.maxMemory() - heap.totalMemory() + heap.freeMemory();
   }
 
   private void free() {

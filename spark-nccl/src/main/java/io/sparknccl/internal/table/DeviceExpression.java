@@ -39,15 +39,20 @@ public sealed interface DeviceExpression extends Serializable {
 
   record Field(DeviceExpression struct, int index) implements DeviceExpression {}
 
+  /** An expression of one other. */
+  sealed interface Unary extends DeviceExpression {
+    DeviceExpression value();
+  }
+
   /** A cast from one type of number to one that holds all its values, or to double. */
-  record Widen(DeviceExpression value, Layout type) implements DeviceExpression {}
+  record Widen(DeviceExpression value, Layout type) implements Unary {}
 
-  record IsNull(DeviceExpression value) implements DeviceExpression {}
+  record IsNull(DeviceExpression value) implements Unary {}
 
-  record Not(DeviceExpression value) implements DeviceExpression {}
+  record Not(DeviceExpression value) implements Unary {}
 
   /** Neither the choices nor the value are floating-point numbers, and no choice is null. */
-  record In(DeviceExpression value, Constant choices) implements DeviceExpression {}
+  record In(DeviceExpression value, Constant choices) implements Unary {}
 
   /** Both sides have the same atomic type. */
   record Binary(Operator operator, DeviceExpression left, DeviceExpression right)

@@ -116,6 +116,12 @@ final class Attempt {
         return onTables(choice, program::planOnTables).outcome();
       } catch (SourceDeclined e) {
         choice = choice.declined(e.reason());
+      } catch (AttemptFailure failure) {
+        // The rows source needs less device memory, and ranks cannot decline inside a collective.
+        if (program.runsUserCode() || !spec.backend().isOutOfMemory(failure)) {
+          throw failure;
+        }
+        choice = choice.declined("a GPU is too full. " + failure.report().getMessage());
       }
     }
     InputRows rows = InputRows.of(planned);
@@ -211,6 +217,10 @@ final class Attempt {
     }
     List<Manifest<PieceSummary.Size>> manifests = table.manifests().orElse(null);
     if (manifests == null) {
+      if (!table.isWhole()) {
+        // Spark's own reads may have stored some partitions, from another run of the input.
+        table.dropRows();
+      }
       try {
         manifests =
             pack.run(call.name(), table.blocks(), byte[].class, CacheBodies.size()).manifests();

@@ -201,7 +201,7 @@ public final class Group implements AutoCloseable {
                 table.checkExecutors(cluster::executorIds);
                 Outcome outcome = attempt.fill(table, planned);
                 checkOpen();
-                frame.set(table.toFrame(spark));
+                frame.set(table.toFrame(input));
                 return outcome;
               } catch (AttemptFailure | RuntimeException e) {
                 drop(table);

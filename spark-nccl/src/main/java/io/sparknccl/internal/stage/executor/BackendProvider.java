@@ -43,4 +43,9 @@ public interface BackendProvider extends Serializable {
   default Throwable explain(Throwable error) {
     return error;
   }
+
+  /** Whether a call failed, as the driver sees it, because a GPU was full. */
+  default boolean isOutOfMemory(Throwable error) {
+    return false;
+  }
 }

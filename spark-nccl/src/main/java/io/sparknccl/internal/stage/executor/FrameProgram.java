@@ -14,6 +14,11 @@ public interface FrameProgram<T, S extends PieceSummary> extends Program<T, S> {
    */
   Iterator<T> pack(Iterator<InternalRow> rows, boolean lasting);
 
+  /** Whether running the ranks twice may repeat effects outside the call. */
+  default boolean runsUserCode() {
+    return false;
+  }
+
   /**
    * Returns what the ranks run on cuDF tables. It must give what {@link #plan} would, or decline.
    *

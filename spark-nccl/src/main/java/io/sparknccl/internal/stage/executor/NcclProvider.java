@@ -14,6 +14,7 @@ import io.sparknccl.internal.table.TableStore;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.apache.spark.BarrierTaskContext;
 import org.apache.spark.resource.ResourceInformation;
 
@@ -69,5 +70,10 @@ record NcclProvider() implements BackendProvider {
   @Override
   public Throwable explain(Throwable error) {
     return OutOfDeviceMemory.explain(error).<Throwable>map(full -> full).orElse(error);
+  }
+
+  @Override
+  public boolean isOutOfMemory(Throwable error) {
+    return ExceptionUtils.indexOfType(error, OutOfDeviceMemory.class) >= 0;
   }
 }

@@ -7,7 +7,6 @@ import java.util.Optional;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.catalyst.plans.logical.Project;
-import org.apache.spark.sql.execution.LogicalRDD;
 
 /**
  * Some columns of a cached table, as they are. Finding them needs neither Spark's optimiser nor its
@@ -18,10 +17,10 @@ import org.apache.spark.sql.execution.LogicalRDD;
 record CachedColumns(CachedTable table, List<Integer> positions) {
   /** Returns nothing for a plan that does more than choose columns, or that chooses none. */
   static Optional<CachedColumns> of(LogicalPlan plan) {
-    if (plan instanceof LogicalRDD scan && !scan.schema().isEmpty()) {
-      List<Integer> all = IntStream.range(0, scan.schema().size()).boxed().toList();
-      return Optional.ofNullable(CachedTable.behind(scan.rdd()))
-          .map(table -> new CachedColumns(table, all));
+    CachedTable table = CachedRelation.behind(plan);
+    if (table != null && table.isOpen() && !plan.schema().isEmpty()) {
+      return Optional.of(
+          new CachedColumns(table, IntStream.range(0, plan.schema().size()).boxed().toList()));
     }
     return plan instanceof Project project
         ? of(project.child()).flatMap(below -> below.choose(project))

@@ -3,7 +3,6 @@ package io.sparknccl.internal.stage.source;
 import io.sparknccl.internal.rows.BlockReader;
 import io.sparknccl.internal.rows.BlockWriter;
 import io.sparknccl.internal.rows.Layout;
-import io.sparknccl.internal.shims.DataFrames;
 import io.sparknccl.internal.shims.ScalaBridge;
 import io.sparknccl.internal.stage.storage.ExecutorLocation;
 import io.sparknccl.internal.stage.storage.Manifest;
@@ -15,6 +14,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.WeakHashMap;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
@@ -23,7 +23,6 @@ import org.apache.spark.SparkContext;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
-import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.storage.BlockManagerMaster;
@@ -34,13 +33,12 @@ import org.slf4j.LoggerFactory;
 
 /**
  * The driver's record of a cached table. Its rows are blocks of a persisted RDD, one for each of
- * the input's partitions, which Spark's own reads use too; GPUs keep copies of those. Once the
- * blocks are dropped, whoever reads the table next computes all of them again, so that an input
- * that is not deterministic never gives a mixture of two runs. Thread-safe.
+ * the input's partitions, which Spark's own reads use too; GPUs keep copies of those. After a loss
+ * all blocks are dropped, so that the table never mixes rows from before it with rows from after
+ * it. Thread-safe.
  */
 public final class CachedTable {
-  /** By the RDD that a table's DataFrame scans. */
-  private static final Map<RDD<?>, CachedTable> OPEN = new ConcurrentHashMap<>();
+  private static final Set<CachedTable> OPEN = ConcurrentHashMap.newKeySet();
 
   private static final Map<Dataset<?>, CachedTable> BY_FRAME =
       Collections.synchronizedMap(new WeakHashMap<>());
@@ -76,12 +74,7 @@ public final class CachedTable {
     this.rows =
         ScalaBridge.mapPartitions(blocks, InternalRow.class, all -> BlockReader.views(schema, all));
     blocks.setName("spark-nccl cached table").persist(StorageLevel.MEMORY_AND_DISK());
-    OPEN.put(rows, this);
-  }
-
-  /** Returns the open table that a scan of this RDD reads, or null. */
-  static @Nullable CachedTable behind(RDD<?> scanned) {
-    return OPEN.get(scanned);
+    OPEN.add(this);
   }
 
   /** Returns the table of the very DataFrame that {@link #toFrame} gave. */
@@ -91,19 +84,27 @@ public final class CachedTable {
 
   /** The open tables of a context. */
   public static List<CachedTable> all(SparkContext context) {
-    return OPEN.values().stream()
-        .filter(table -> table.blocks.sparkContext().equals(context))
-        .toList();
+    return OPEN.stream().filter(table -> table.blocks.sparkContext().equals(context)).toList();
   }
 
-  public Dataset<Row> toFrame(SparkSession spark) {
-    Dataset<Row> frame = DataFrames.ofRows(spark, rows, schema);
+  /** Returns the table as a DataFrame of its input's session. */
+  public Dataset<Row> toFrame(Dataset<Row> input) {
+    Dataset<Row> frame =
+        input.sparkSession().baseRelationToDataFrame(new CachedRelation(this, input));
     BY_FRAME.put(frame, this);
     return frame;
   }
 
   public int ranks() {
     return ranks;
+  }
+
+  boolean isOpen() {
+    return OPEN.contains(this);
+  }
+
+  RDD<InternalRow> rows() {
+    return rows;
   }
 
   public RDD<byte[]> blocks() {
@@ -163,7 +164,7 @@ public final class CachedTable {
 
   /** Frees the rows for good. The table's DataFrame then reads its input each time. */
   public void close() {
-    if (OPEN.remove(rows) != null) {
+    if (OPEN.remove(this)) {
       remove(() -> blocks.unpersist(true));
     }
   }

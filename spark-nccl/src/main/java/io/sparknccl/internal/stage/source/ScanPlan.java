@@ -11,7 +11,7 @@ import org.apache.spark.sql.catalyst.expressions.NamedExpression;
 import org.apache.spark.sql.execution.FileSourceScanExec;
 import org.apache.spark.sql.execution.FilterExec;
 import org.apache.spark.sql.execution.ProjectExec;
-import org.apache.spark.sql.execution.RDDScanExec;
+import org.apache.spark.sql.execution.RowDataSourceScanExec;
 import org.apache.spark.sql.execution.SparkPlan;
 
 /**
@@ -53,7 +53,7 @@ record ScanPlan(SparkPlan scan, Selection selection) {
               ? own
               : new DeviceExpression.Binary(DeviceExpression.Operator.AND, earlier, own);
       return new ScanPlan(below.scan(), new Selection(columns, both));
-    } else if (plan instanceof FileSourceScanExec || plan instanceof RDDScanExec) {
+    } else if (plan instanceof FileSourceScanExec || plan instanceof RowDataSourceScanExec) {
       List<DeviceExpression> columns =
           IntStream.range(0, plan.schema().size())
               .<DeviceExpression>mapToObj(DeviceExpression.Input::new)

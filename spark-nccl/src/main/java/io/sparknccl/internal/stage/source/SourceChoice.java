@@ -9,8 +9,8 @@ import org.apache.spark.sql.catalyst.plans.logical.Filter;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.catalyst.plans.logical.Project;
 import org.apache.spark.sql.catalyst.trees.UnaryLike;
-import org.apache.spark.sql.execution.LogicalRDD;
 import org.apache.spark.sql.execution.QueryExecution;
+import org.apache.spark.sql.execution.datasources.HadoopFsRelation;
 import org.apache.spark.sql.execution.datasources.LogicalRelation;
 import org.jspecify.annotations.Nullable;
 
@@ -47,12 +47,17 @@ public record SourceChoice(
     while (leaf instanceof Project || leaf instanceof Filter) {
       leaf = (LogicalPlan) ((UnaryLike<?>) leaf).child();
     }
-    CachedTable cached = leaf instanceof LogicalRDD scan ? CachedTable.behind(scan.rdd()) : null;
+    CachedTable cached = CachedRelation.behind(leaf);
+    if (cached != null && !cached.isOpen()) {
+      return packed(null, "the table is no longer cached");
+    }
     if (obstacle.isPresent()) {
       return packed(cached, obstacle.get());
     }
     try {
-      if (cached == null && !(leaf instanceof LogicalRelation)) {
+      if (cached == null
+          && !(leaf instanceof LogicalRelation scan
+              && scan.relation() instanceof HadoopFsRelation)) {
         throw ScanPlan.notAScan(leaf.nodeName());
       }
       ScanPlan plan = ScanPlan.of(query.sparkPlan());

@@ -39,7 +39,8 @@ import org.jspecify.annotations.Nullable;
  * be the very one that Spark would write or infer: where Spark would convert, the source is
  * declined.
  *
- * @param stored with only the fields that are asked for, in that order; null if the file lacks it
+ * @param stored with only the fields that are asked for, in that order; null if the file lacks it,
+ *     or lacks all of those fields
  */
 record ColumnMatch(Layout layout, @Nullable Type stored, List<ColumnMatch> children) {
   /** Matches the columns of a scan. */
@@ -54,6 +55,25 @@ record ColumnMatch(Layout layout, @Nullable Type stored, List<ColumnMatch> child
       return test.test(layout.type(), stored.asPrimitiveType().getPrimitiveTypeName());
     }
     return children.stream().anyMatch(child -> child.anyLeaf(test));
+  }
+
+  /**
+   * Declines a use of a struct that the file has with none of the wanted fields, because whether it
+   * is null depends on Spark's version. Its fields are null either way.
+   *
+   * @param path from this struct to a column that is used whole
+   */
+  void checkUse(List<Integer> path) {
+    if (!path.isEmpty()) {
+      children.stream()
+          .skip(path.get(0))
+          .limit(1)
+          .forEach(field -> field.checkUse(path.subList(1, path.size())));
+    } else if (stored == null && !children.isEmpty()) {
+      throw new SourceDeclined("it has none of the wanted fields of `" + layout.path() + "`");
+    } else {
+      children.forEach(child -> child.checkUse(path));
+    }
   }
 
   private static List<ColumnMatch> fields(Layout struct, GroupType group, boolean caseSensitive) {
@@ -85,10 +105,10 @@ record ColumnMatch(Layout layout, @Nullable Type stored, List<ColumnMatch> child
     return switch (layout.kind()) {
       case STRUCT -> {
         List<ColumnMatch> fields = fields(layout, group, caseSensitive);
-        // Whether a struct without any of the wanted fields is null depends on Spark's version.
-        require(
-            group.getLogicalTypeAnnotation() == null && !storedOf(fields).isEmpty(), layout, type);
-        yield new ColumnMatch(layout, group.withNewFields(storedOf(fields)), fields);
+        require(group.getLogicalTypeAnnotation() == null, layout, type);
+        List<Type> stored = storedOf(fields);
+        yield new ColumnMatch(
+            layout, stored.isEmpty() ? null : group.withNewFields(stored), fields);
       }
       case LIST -> list(layout, group, caseSensitive);
       case MAP -> map(layout, group, caseSensitive);
@@ -110,6 +130,7 @@ record ColumnMatch(Layout layout, @Nullable Type stored, List<ColumnMatch> child
         layout,
         group);
     ColumnMatch element = single(layout.child(0), middle.getType(0), caseSensitive);
+    require(element.stored() != null, layout, group);
     return new ColumnMatch(
         layout, group.withNewFields(middle.withNewFields(element.stored())), List.of(element));
   }
@@ -122,6 +143,7 @@ record ColumnMatch(Layout layout, @Nullable Type stored, List<ColumnMatch> child
         IntStream.range(0, 2)
             .mapToObj(i -> single(entry.child(i), repeated.asGroupType().getType(i), caseSensitive))
             .toList();
+    require(storedOf(pair).size() == 2, layout, group);
     Type entries = new GroupType(Type.Repetition.REPEATED, repeated.getName(), storedOf(pair));
     return new ColumnMatch(
         layout, group.withNewFields(entries), List.of(new ColumnMatch(entry, entries, pair)));
@@ -140,13 +162,18 @@ record ColumnMatch(Layout layout, @Nullable Type stored, List<ColumnMatch> child
 
   private static ColumnMatch leaf(Layout layout, PrimitiveType type) {
     require(holds(type, layout), layout, type);
-    // cuDF reads text and bytes alike as strings.
-    Type stored =
-        layout.kind().hasOffsets()
-            ? Types.primitive(PrimitiveTypeName.BINARY, type.getRepetition())
-                .as(stringType())
-                .named(type.getName())
-            : type;
+    Type stored = type;
+    if (layout.kind().hasOffsets()) {
+      // cuDF reads text and bytes alike as strings.
+      stored =
+          Types.primitive(PrimitiveTypeName.BINARY, type.getRepetition())
+              .as(stringType())
+              .named(type.getName());
+    } else if (type.getLogicalTypeAnnotation() instanceof TimestampLogicalTypeAnnotation time
+        && time.getUnit() == LogicalTypeAnnotation.TimeUnit.MILLIS) {
+      // cuDF forgets to convert those that are delta encoded, so it gets plain numbers.
+      stored = Types.primitive(PrimitiveTypeName.INT64, type.getRepetition()).named(type.getName());
+    }
     return new ColumnMatch(layout, stored, List.of());
   }
 

@@ -6,6 +6,7 @@ import ai.rapids.cudf.BaseDeviceMemoryBuffer;
 import ai.rapids.cudf.ColumnVector;
 import ai.rapids.cudf.ColumnView;
 import ai.rapids.cudf.DType;
+import ai.rapids.cudf.Scalar;
 import ai.rapids.cudf.Table;
 import io.sparknccl.internal.rows.Layout;
 import io.sparknccl.internal.rows.SourceDeclined;
@@ -84,6 +85,8 @@ final class DecodedColumns implements AutoCloseable {
       long bytes = text == null ? 0 : text.getLength();
       ColumnView child = new ColumnView(DType.UINT8, bytes, Optional.of(0L), text, null);
       return withChildren(type, column, List.of(closer.add(child)));
+    } else if (type.isTimestampType() && column.getType().equals(DType.INT64)) {
+      return closer.add(toMicros(column).bitCastTo(type));
     } else if (type.isDecimalType() && !type.equals(column.getType())) {
       // cuDF chooses the width by how the file stores the number, and not by its precision.
       return closer.add(column.castTo(type));
@@ -100,6 +103,18 @@ final class DecodedColumns implements AutoCloseable {
       children.add(conformed);
     }
     return changed ? withChildren(type, column, children) : column;
+  }
+
+  private ColumnVector toMicros(ColumnView millis) {
+    try (Scalar least = millis.min();
+        Scalar most = millis.max();
+        Scalar factor = Scalar.fromLong(1000)) {
+      long limit = Long.MAX_VALUE / 1000;
+      if (least.isValid() && (least.getLong() < -limit || most.getLong() > limit)) {
+        throw new SourceDeclined("a timestamp is out of range");
+      }
+      return closer.add(millis.mul(factor));
+    }
   }
 
   private ColumnView withChildren(DType type, ColumnView column, List<ColumnView> children) {

@@ -14,7 +14,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.apache.parquet.column.ColumnDescriptor;
-import org.apache.parquet.column.EncodingStats;
+import org.apache.parquet.column.Encoding;
 import org.apache.parquet.column.statistics.Statistics;
 import org.apache.parquet.format.Util;
 import org.apache.parquet.format.converter.ParquetMetadataConverter;
@@ -68,10 +68,8 @@ final class Excerpt {
     copy.setRowCount(original.getRowCount());
     for (ColumnDescriptor column : schema.getColumns()) {
       ColumnChunkMetaData chunk = requireNonNull(byPath.get(ColumnPath.get(column.getPath())));
-      if (!CODECS.contains(chunk.getCodec())) {
-        throw new SourceDeclined("it is compressed with " + chunk.getCodec());
-      }
       PrimitiveType type = column.getPrimitiveType();
+      check(chunk, type.getPrimitiveTypeName());
       // With no offset for the dictionary, readers find it as the chunk's first page.
       copy.addColumn(
           ColumnChunkMetaData.get(
@@ -130,6 +128,21 @@ final class Excerpt {
     return out.toByteArray();
   }
 
+  private static void check(ColumnChunkMetaData chunk, PrimitiveType.PrimitiveTypeName physical) {
+    if (!CODECS.contains(chunk.getCodec())) {
+      throw new SourceDeclined("it is compressed with " + chunk.getCodec());
+    }
+    for (Encoding encoding : chunk.getEncodings()) {
+      // Only some versions of Spark read the first, and cuDF takes the second for strings.
+      if (encoding == Encoding.BYTE_STREAM_SPLIT
+          || (encoding == Encoding.DELTA_BYTE_ARRAY
+              && physical != PrimitiveType.PrimitiveTypeName.BINARY)) {
+        throw new SourceDeclined(
+            "`" + chunk.getPath().toDotString() + "` has the encoding " + encoding);
+      }
+    }
+  }
+
   private void addRange(long source, long length) {
     Range last = ranges.isEmpty() ? null : ranges.get(ranges.size() - 1);
     if (last != null && last.source() + last.length() == source) {
@@ -152,9 +165,8 @@ final class Excerpt {
           case BINARY -> STRING_BYTES;
         };
     // Given a limit, cuDF 26.08 hangs or spoils the process on Zstandard pages of version 2.
-    EncodingStats pages = chunk.getEncodingStats();
-    divisible &=
-        chunk.getCodec() != CompressionCodecName.ZSTD || (pages != null && !pages.usesV2Pages());
+    // The footer does not tell the version: some writers count those pages as version 1.
+    divisible &= chunk.getCodec() != CompressionCodecName.ZSTD;
     uncompressedBytes += chunk.getTotalUncompressedSize();
     decodedBytes +=
         Math.max(width * chunk.getValueCount(), chunk.getTotalUncompressedSize())

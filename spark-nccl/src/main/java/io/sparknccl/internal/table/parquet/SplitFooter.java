@@ -30,6 +30,9 @@ record SplitFooter(ColumnMatch columns, List<BlockMetaData> rowGroups) {
   static SplitFooter read(ParquetScan scan, ParquetScan.Split split, Configuration hadoop)
       throws IOException {
     Path path = new Path(split.file());
+    if (hadoop.getBoolean("parquet.page.verify-checksum.enabled", false)) {
+      throw new SourceDeclined("only Spark verifies the checksums of pages");
+    }
     HadoopInputFile file = HadoopInputFile.fromPath(path, hadoop);
     if (file.getLength() != split.fileSize()) {
       throw new SourceDeclined("it has changed since Spark listed it");
@@ -49,6 +52,7 @@ record SplitFooter(ColumnMatch columns, List<BlockMetaData> rowGroups) {
     }
     boolean caseSensitive = scan.rules().caseSensitive();
     ColumnMatch columns = ColumnMatch.of(scan.columns(), metadata.getSchema(), caseSensitive);
+    scan.selection().uses().forEach(columns::checkUse);
     checkCalendar(columns, metadata.getKeyValueMetaData(), scan.rules());
     List<BlockMetaData> rowGroups =
         RowGroups.matching(scan.filters(), footer.getBlocks(), metadata.getSchema(), caseSensitive);

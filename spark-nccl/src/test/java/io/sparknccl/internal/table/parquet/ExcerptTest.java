@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.sparknccl.internal.rows.Layout;
 import io.sparknccl.internal.rows.SourceDeclined;
+import io.sparknccl.internal.table.DeviceExpression;
 import io.sparknccl.internal.table.Selection;
 import io.sparknccl.testing.Rows;
 import io.sparknccl.testing.Sessions;
@@ -79,7 +80,7 @@ class ExcerptTest {
             "i long",
             "f double",
             "d decimal(6,2)",
-            "s struct<b: long>",
+            "s struct<a: int>",
             "day int",
             "i date",
             "i array<int>")) {
@@ -89,17 +90,34 @@ class ExcerptTest {
     }
   }
 
+  @Test
+  void aStructWithoutAnyWantedFieldServesOnlyItsFields() throws IOException {
+    File file = write(spark.range(1).selectExpr("id", "named_struct('a', id) s"));
+    DeviceExpression struct = new DeviceExpression.Input(0);
+    String wanted = "s struct<b: long>";
+    assertThat(
+            footer(file, wanted, 0, file.length(), new DeviceExpression.Field(struct, 0))
+                .schema()
+                .getFields())
+        .isEmpty();
+    assertThatThrownBy(
+            () -> footer(file, wanted, 0, file.length(), new DeviceExpression.IsNull(struct)))
+        .hasMessageContaining("none of the wanted fields of `s`");
+  }
+
   private File write(Dataset<Row> rows) {
     File written = new File(folder, "written");
     rows.coalesce(1).write().option("parquet.block.size", 8192).parquet(written.toString());
     return written.listFiles((parent, name) -> name.endsWith(".parquet"))[0];
   }
 
-  private static SplitFooter footer(File file, String wanted, long start, long length)
+  private static SplitFooter footer(
+      File file, String wanted, long start, long length, DeviceExpression... selected)
       throws IOException {
     Layout columns = Layout.of(StructType.fromDDL(wanted));
     ParquetScan scan =
-        new ParquetScan(columns, new Selection(List.of(), null), List.of(), RULES, Map.of());
+        new ParquetScan(
+            columns, new Selection(List.of(selected), null), List.of(), RULES, Map.of());
     ParquetScan.Split split =
         new ParquetScan.Split(file.toURI(), start, length, file.length(), List.of());
     return SplitFooter.read(scan, split, new Configuration());
