@@ -24,13 +24,16 @@ import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.api.java.function.MapPartitionsFunction;
 import org.apache.spark.resource.ResourceProfileBuilder;
 import org.apache.spark.resource.TaskResourceRequests;
 import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Encoders;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.types.StructType;
+import org.apache.spark.util.LongAccumulator;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.DisabledIfSystemProperty;
@@ -43,6 +46,31 @@ class ExecutorsTest {
   private static final StructType TEXT = new StructType().add("text", "string");
 
   private final SparkSession spark = Sessions.cluster();
+
+  /** With Kryo a partition without rows has no bytes, and Spark takes such a reply for a miss. */
+  @Test
+  void emptyPartitionsCanBeReadFromAnotherExecutor() {
+    SparkSession cluster = Sessions.cluster();
+    SparkCollectives all = Sessions.group(cluster, Sessions.EXECUTORS);
+    LongAccumulator reads = cluster.sparkContext().longAccumulator();
+    Dataset<Row> input =
+        cluster
+            .range(0, 1, 1, 9)
+            .mapPartitions(
+                (MapPartitionsFunction<Long, Long>)
+                    ids -> {
+                      reads.add(1);
+                      return ids;
+                    },
+                Encoders.LONG())
+            .toDF();
+    Dataset<Row> table = all.cache(input);
+    assertThat(Rows.of(table.coalesce(1))).containsExactly("(0)");
+    Dataset<Row> echoed = all.mapRanks(table, table.schema(), RankContext::partition);
+    assertThat(Rows.of(echoed.coalesce(1))).containsExactly("(0)");
+    assertThat(reads.value()).isEqualTo(9);
+    all.uncache(table);
+  }
 
   @Test
   void theDefaultIsOneRankOnEachExecutor() {

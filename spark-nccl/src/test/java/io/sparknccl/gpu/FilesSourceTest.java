@@ -91,6 +91,27 @@ class FilesSourceTest {
   }
 
   @Test
+  void manySmallFilesOfTwoSchemasAreDecodedTogether() {
+    spark
+        .range(0, 6000, 1, 60)
+        .selectExpr("id", "id % 2 p")
+        .write()
+        .partitionBy("p")
+        .parquet(path());
+    spark
+        .range(0, 900, 1, 30)
+        .selectExpr("-id more", "id", "1 p")
+        .write()
+        .mode("append")
+        .partitionBy("p")
+        .parquet(path());
+    Dataset<Row> all = spark.read().option("mergeSchema", true).parquet(path());
+    check("files", all);
+    assertThat(Rows.of(took("files", group, group.allReduce(all, SUM, "id", "more", "p"))))
+        .isEqualTo(Rows.of(all.selectExpr("sum(id)", "sum(more)", "sum(p)")));
+  }
+
+  @Test
   void partitionColumnsAndTheirFilters() {
     spark
         .range(60)

@@ -54,6 +54,11 @@ public final class AllReduceProgram implements TransformProgram<Object, AllReduc
   }
 
   @Override
+  public boolean ignoresPartitions() {
+    return true;
+  }
+
+  @Override
   public boolean needsBalance() {
     return false;
   }

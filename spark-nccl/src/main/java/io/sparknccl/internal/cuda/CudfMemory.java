@@ -1,6 +1,7 @@
 package io.sparknccl.internal.cuda;
 
 import ai.rapids.cudf.Cuda;
+import ai.rapids.cudf.CudaFatalException;
 import ai.rapids.cudf.DeviceMemoryBuffer;
 import ai.rapids.cudf.NativeDepsLoader;
 import ai.rapids.cudf.Rmm;
@@ -58,5 +59,10 @@ public final class CudfMemory {
   public static Region region(long address, long bytes, Runnable release) {
     Cuda.autoSetDevice();
     return new Region(new DeviceMemory(Cuda.getDevice(), address, release), 0, bytes);
+  }
+
+  /** Whether cuDF has met an error that stays with the process. */
+  public static boolean isFatal(Throwable error) {
+    return error instanceof CudaFatalException;
   }
 }

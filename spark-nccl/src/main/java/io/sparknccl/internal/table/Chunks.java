@@ -8,9 +8,12 @@ import io.sparknccl.Phase;
 import io.sparknccl.internal.comm.Backend;
 import io.sparknccl.internal.comm.Meter;
 import io.sparknccl.internal.cuda.OutOfDeviceMemory;
+import io.sparknccl.internal.rendezvous.Messages;
 import io.sparknccl.internal.rows.SourceDeclined;
+import io.sparknccl.internal.settings.Settings;
 import io.sparknccl.internal.shims.ScalaBridge;
 import java.time.Duration;
+import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -26,6 +29,9 @@ import java.util.function.Function;
  */
 public final class Chunks {
   private static final Duration POLL = Duration.ofMillis(20);
+
+  /** A process's first read also compiles and loads kernels. */
+  private static final Duration LEAST_PATIENCE = Duration.ofSeconds(30);
 
   private final List<Part> parts;
   private final boolean mayDecline;
@@ -133,6 +139,15 @@ public final class Chunks {
     try {
       while (!readers.awaitIdle(POLL)) {
         ranks.stillWorking();
+        Duration silence = readers.silence();
+        if (silence.compareTo(rank.timeout()) > 0 && silence.compareTo(LEAST_PATIENCE) > 0) {
+          throw new CollectiveException(
+              "Cannot read the input: neither the file system nor the GPU has answered for "
+                  + Messages.time(silence.truncatedTo(ChronoUnit.SECONDS))
+                  + ". A damaged file can stop the GPU; "
+                  + Settings.SOURCE
+                  + "=rows has Spark read it.");
+        }
       }
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();

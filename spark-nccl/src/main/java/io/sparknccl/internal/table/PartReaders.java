@@ -31,6 +31,9 @@ final class PartReaders implements AutoCloseable {
   /** More threads than this only wait for the GPU, and cuDF waits by spinning. */
   private static final int MAX_READERS = 8;
 
+  private static final Duration PATIENCE = Duration.ofSeconds(2);
+  private static final Duration RECEIVER_PATIENCE = Duration.ofMinutes(1);
+
   /** A new thread needs a new CUDA stream, so threads stay for the next call. */
   private static final long KEEP_SECONDS = 5;
 
@@ -73,6 +76,8 @@ final class PartReaders implements AutoCloseable {
   private final AtomicInteger next = new AtomicInteger();
   private final AtomicReference<@Nullable Throwable> failure = new AtomicReference<>();
   private final LongAdder bytes = new LongAdder();
+  private final AtomicInteger receiving = new AtomicInteger();
+  private volatile long progressNanos = System.nanoTime();
   private volatile boolean stopped;
 
   // Guarded by this.
@@ -128,6 +133,7 @@ final class PartReaders implements AutoCloseable {
   /** Changes what threads may be waiting for. */
   synchronized void change(Runnable change) {
     change.run();
+    progressNanos = System.nanoTime();
     notifyAll();
   }
 
@@ -136,25 +142,37 @@ final class PartReaders implements AutoCloseable {
     return Optional.ofNullable(failure.get());
   }
 
+  /** How long no thread has shown a sign of life. */
+  Duration silence() {
+    return Duration.ofNanos(System.nanoTime() - progressNanos);
+  }
+
   /** How many went to the GPU. */
   long bytes() {
     return bytes.sum();
   }
 
   void checkRunning() {
+    progressNanos = System.nanoTime();
     if (stopped) {
       throw new CancellationException();
     }
   }
 
-  /** Stops the threads, and waits for them: they may be using memory that the caller will free. */
+  /**
+   * Stops the threads, and waits for them. One that is stuck in a file system or in cuDF's decoder
+   * uses only its own memory and is left behind, but a receiver may use what the caller will free.
+   */
   @Override
   public synchronized void close() {
     stop();
     boolean interrupted = false;
-    while (running > 0) {
+    long start = System.nanoTime();
+    while (running > 0
+        && System.nanoTime() - start
+            < (receiving.get() > 0 ? RECEIVER_PATIENCE : PATIENCE).toNanos()) {
       try {
-        wait();
+        wait(100);
       } catch (InterruptedException e) {
         interrupted = true;
       }
@@ -231,11 +249,12 @@ final class PartReaders implements AutoCloseable {
 
     @Override
     public void add(Table table) {
-      checkRunning();
       if (table.getRowCount() == 0) {
         return;
       }
+      receiving.incrementAndGet();
       try {
+        checkRunning();
         try {
           receiver.accept(part, table, PartReaders.this);
         } finally {
@@ -246,6 +265,8 @@ final class PartReaders implements AutoCloseable {
         // This is no fault of the part, which must not explain it as its own.
         fail(e);
         checkRunning();
+      } finally {
+        receiving.decrementAndGet();
       }
     }
 

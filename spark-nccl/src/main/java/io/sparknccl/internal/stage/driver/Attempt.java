@@ -113,7 +113,9 @@ final class Attempt {
     SourceChoice choice = choose(planned);
     if (choice.tables() != null) {
       try {
-        return onTables(choice, program::planOnTables).outcome();
+        return onTables(
+                program.ignoresPartitions() ? choice.mixed() : choice, program::planOnTables)
+            .outcome();
       } catch (SourceDeclined e) {
         choice = choice.declined(e.reason());
       } catch (AttemptFailure failure) {

@@ -16,6 +16,7 @@ import io.sparknccl.internal.stage.sink.Sink;
 import io.sparknccl.internal.stage.storage.ExecutorLocation;
 import io.sparknccl.internal.stage.storage.Jobs;
 import io.sparknccl.internal.stage.storage.SourceRdd;
+import io.sparknccl.internal.stage.storage.Stored;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
@@ -85,9 +86,14 @@ final class RankStage {
     id.ifPresent(value -> properties.put(UniqueIds.PROPERTY, value));
     Round round = server.open(spec.ranks(), spec.settings().timeout(), backend.rosterCheck());
     round.onNote(PROGRESS::info);
+    RankTask task = new RankTask(spec, round.id(), work, collector);
+    // Otherwise only rank 0 has blocks, and the others are never read.
+    boolean onExecutors = call.sink().driverBytes() == 0;
     RDD<byte[]> results =
         ScalaBridge.mapInBarrier(
-            slots(assignment), byte[].class, new RankTask(spec, round.id(), work, collector));
+            slots(assignment),
+            byte[].class,
+            none -> onExecutors ? Stored.padded(task.apply(none)) : task.apply(none));
     results.setName("spark-nccl " + call.name() + " result");
     warm = List.of();
     Checkpoint checkpoint = call.sink().lasting() ? Checkpoint.create(results) : null;

@@ -3,6 +3,7 @@ package io.sparknccl.internal.stage.executor;
 import io.sparknccl.internal.rows.SourceDeclined;
 import io.sparknccl.internal.stage.source.CacheSource;
 import io.sparknccl.internal.stage.storage.PieceSummary;
+import io.sparknccl.internal.stage.storage.Stored;
 import io.sparknccl.internal.table.Chunks;
 import io.sparknccl.internal.table.TableDownload;
 import io.sparknccl.internal.table.TableStore;
@@ -48,7 +49,7 @@ public final class CacheBodies {
             IntStream.range(0, owners.length).filter(p -> owners[p] == own).boxed().toList(),
             table.lease(),
             download,
-            table.blocks()::write);
+            (partition, blocks) -> table.blocks().write(partition, Stored.padded(blocks)));
       }
       return Collections.emptyIterator();
     };

@@ -14,6 +14,11 @@ public interface FrameProgram<T, S extends PieceSummary> extends Program<T, S> {
    */
   Iterator<T> pack(Iterator<InternalRow> rows, boolean lasting);
 
+  /** Whether the result is the same wherever the partitions begin and end. */
+  default boolean ignoresPartitions() {
+    return false;
+  }
+
   /** Whether running the ranks twice may repeat effects outside the call. */
   default boolean runsUserCode() {
     return false;

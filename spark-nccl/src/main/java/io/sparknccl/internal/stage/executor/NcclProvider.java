@@ -1,8 +1,11 @@
 package io.sparknccl.internal.stage.executor;
 
+import io.sparknccl.CollectiveException;
 import io.sparknccl.Communicator;
 import io.sparknccl.internal.comm.Backend;
 import io.sparknccl.internal.comm.RankSession;
+import io.sparknccl.internal.cuda.CudaDevices;
+import io.sparknccl.internal.cuda.CudfMemory;
 import io.sparknccl.internal.cuda.DevicePool;
 import io.sparknccl.internal.cuda.OutOfDeviceMemory;
 import io.sparknccl.internal.nccl.GpuRoster;
@@ -51,6 +54,8 @@ record NcclProvider() implements BackendProvider {
     ResourceInformation gpus = task.resourcesJMap().get("gpu");
     NcclBackend nccl =
         GpuStack.withCudf(gpus == null ? List.of() : List.of(gpus.addresses()), spec.isLocal());
+    // After a fatal error this says so, where NCCL might hang.
+    CudaDevices.synchronize();
     TableStore.sweep();
     DevicePool.enter(spec.settings().pool());
     Backend.Connector withDriversId =
@@ -69,6 +74,10 @@ record NcclProvider() implements BackendProvider {
 
   @Override
   public Throwable explain(Throwable error) {
+    if (CudfMemory.isFatal(error)) {
+      return new CollectiveException(
+          "Cannot use the GPU: " + error.getMessage() + ". " + CudaDevices.FATAL_ADVICE, error);
+    }
     return OutOfDeviceMemory.explain(error).<Throwable>map(full -> full).orElse(error);
   }
 

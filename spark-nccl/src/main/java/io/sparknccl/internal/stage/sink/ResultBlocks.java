@@ -15,6 +15,7 @@ record ResultBlocks(Stored<byte[]> stored, @Nullable Checkpoint checkpoint)
     return stored
         .read(rank)
         .or(() -> checkpoint == null ? Optional.empty() : checkpoint.read(rank))
+        .map(Stored::unpadded)
         .orElseThrow(
             () ->
                 new CollectiveException(

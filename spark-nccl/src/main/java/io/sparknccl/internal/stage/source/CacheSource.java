@@ -61,6 +61,7 @@ public record CacheSource(
   private Iterator<byte[]> read(int partition) {
     return blocks
         .read(partition)
+        .map(Stored::unpadded)
         .orElseThrow(
             () ->
                 new FailureException(

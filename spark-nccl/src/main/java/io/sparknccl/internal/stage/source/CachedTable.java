@@ -70,9 +70,11 @@ public final class CachedTable {
     this.schema = schema;
     this.ranks = ranks;
     this.blocks =
-        ScalaBridge.mapPartitions(input, byte[].class, all -> BlockWriter.blocks(layout, all));
+        ScalaBridge.mapPartitions(
+            input, byte[].class, all -> Stored.padded(BlockWriter.blocks(layout, all)));
     this.rows =
-        ScalaBridge.mapPartitions(blocks, InternalRow.class, all -> BlockReader.views(schema, all));
+        ScalaBridge.mapPartitions(
+            blocks, InternalRow.class, all -> BlockReader.views(schema, Stored.unpadded(all)));
     blocks.setName("spark-nccl cached table").persist(StorageLevel.MEMORY_AND_DISK());
     OPEN.add(this);
   }

@@ -6,12 +6,12 @@ import io.sparknccl.internal.shims.FileSplits;
 import io.sparknccl.internal.shims.ScalaBridge;
 import io.sparknccl.internal.table.DeviceExpression;
 import io.sparknccl.internal.table.Part;
+import io.sparknccl.internal.table.parquet.HadoopSettings;
 import io.sparknccl.internal.table.parquet.ParquetPart;
 import io.sparknccl.internal.table.parquet.ParquetScan;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
-import java.util.HashMap;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
@@ -38,9 +38,18 @@ import org.apache.spark.sql.types.StructType;
  * Parquet files, which each rank decodes on its own GPU.
  *
  * @param partitions the splits of each of Spark's own partitions
+ * @param mixable whether a table may have rows of several partitions
  */
-public record FilesSource(ParquetScan scan, List<List<ParquetScan.Split>> partitions)
+public record FilesSource(
+    ParquetScan scan, List<List<ParquetScan.Split>> partitions, boolean mixable)
     implements TableSource {
+  /**
+   * A rank's splits make at least this many parts where they can, so that its threads have work.
+   */
+  private static final int PARTS = 8;
+
+  private static final int MAX_SPLITS_OF_A_PART = 32;
+
   private static final String CORRECTED = "CORRECTED";
 
   /** Declines a scan for which Spark does more than decode. Ranks check each file's footer. */
@@ -54,9 +63,7 @@ public record FilesSource(ParquetScan scan, List<List<ParquetScan.Split>> partit
     ScalaBridge.toJava(relation.options().iterator())
         .forEachRemaining(o -> options.put(o._1(), o._2()));
     check(scan, conf, options);
-    Map<String, String> hadoop = new HashMap<>();
     FileSplits listed = FileSplits.of(scan);
-    listed.hadoop().forEach(entry -> hadoop.put(entry.getKey(), entry.getValue()));
     Predicate<String> isPlain =
         mode ->
             options
@@ -75,8 +82,10 @@ public record FilesSource(ParquetScan scan, List<List<ParquetScan.Split>> partit
     try {
       Layout columns = Layout.of(scan.requiredSchema());
       return new FilesSource(
-          new ParquetScan(columns, plan.selection(), filters, rules, hadoop),
-          splits(listed.partitions(), relation.partitionSchema()));
+          new ParquetScan(
+              columns, plan.selection(), filters, rules, HadoopSettings.of(listed.hadoop())),
+          splits(listed.partitions(), relation.partitionSchema()),
+          false);
     } catch (IllegalArgumentException e) {
       throw new SourceDeclined("cuDF has no type for a column. " + e.getMessage());
     }
@@ -91,14 +100,34 @@ public record FilesSource(ParquetScan scan, List<List<ParquetScan.Split>> partit
 
   @Override
   public List<Part> parts(List<Integer> owned) {
-    Configuration hadoop = scan.configuration();
+    Configuration hadoop = scan.hadoop().toConfiguration();
+    long[] sizes = sizes();
+    long target = owned.stream().mapToLong(p -> sizes[p]).sum() / PARTS;
     List<Part> parts = new ArrayList<>();
+    List<ParquetScan.Split> open = new ArrayList<>();
+    long bytes = 0;
     for (int partition : owned) {
+      boolean first = !mixable;
       for (ParquetScan.Split split : partitions.get(partition)) {
-        parts.add(new ParquetPart(partition, scan, split, hadoop));
+        if (parts.isEmpty()
+            || first
+            || bytes + split.length() / 2 > target
+            || open.size() == MAX_SPLITS_OF_A_PART) {
+          open = new ArrayList<>();
+          parts.add(new ParquetPart(partition, scan, open, hadoop));
+          bytes = 0;
+        }
+        open.add(split);
+        bytes += split.length();
+        first = false;
       }
     }
     return parts;
+  }
+
+  @Override
+  public TableSource mixed() {
+    return new FilesSource(scan, partitions, true);
   }
 
   private static void check(FileSourceScanExec scan, SQLConf conf, Map<String, String> options) {

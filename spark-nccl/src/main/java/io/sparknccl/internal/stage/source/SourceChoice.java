@@ -32,6 +32,11 @@ public record SourceChoice(
     return input.sparkSession().withActive(() -> choose(input, obstacle));
   }
 
+  /** See {@link TableSource#mixed}. */
+  public SourceChoice mixed() {
+    return new SourceChoice(note, tables == null ? null : tables.mixed(), cached);
+  }
+
   /** The same input through a pack job, after the ranks have declined its tables. */
   public SourceChoice declined(String reason) {
     return packed(cached, reason);

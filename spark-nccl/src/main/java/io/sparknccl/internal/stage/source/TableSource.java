@@ -8,4 +8,9 @@ import java.util.List;
 public interface TableSource extends Serializable {
   /** Returns the parts of some partitions, in order. Call it on a task's thread. */
   List<Part> parts(List<Integer> partitions);
+
+  /** The same rows, for an operation that does not care which partition a row is in. */
+  default TableSource mixed() {
+    return this;
+  }
 }

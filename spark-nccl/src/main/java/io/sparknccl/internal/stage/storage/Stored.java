@@ -1,8 +1,11 @@
 package io.sparknccl.internal.stage.storage;
 
+import io.sparknccl.internal.rows.Iterators;
 import io.sparknccl.internal.shims.ScalaBridge;
 import java.io.Serializable;
+import java.util.Collections;
 import java.util.Iterator;
+import java.util.List;
 import java.util.Optional;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.storage.BlockResult;
@@ -31,5 +34,20 @@ public record Stored<T>(int rddId, Class<T> type) implements Serializable {
             StorageLevel.MEMORY_AND_DISK(),
             true,
             ScalaBridge.tag(type));
+  }
+
+  /**
+   * Returns blocks to store, with one of no bytes in place of none. Under Kryo an empty partition
+   * has no bytes at all, and Spark then tells another executor that it is missing.
+   */
+  public static Iterator<byte[]> padded(Iterator<byte[]> blocks) {
+    return blocks.hasNext() ? blocks : List.of(new byte[0]).iterator();
+  }
+
+  /** Undoes {@link #padded}. */
+  public static Iterator<byte[]> unpadded(Iterator<byte[]> blocks) {
+    return Iterators.flatMap(
+        blocks,
+        block -> block.length == 0 ? Collections.emptyIterator() : List.of(block).iterator());
   }
 }

@@ -14,7 +14,7 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
 
 /**
@@ -39,7 +39,7 @@ final class DeviceFile extends DataSource {
     this.unreadData = dataEnd - Excerpt.MAGIC.length;
   }
 
-  static DeviceFile upload(Excerpt excerpt, FileSystem system, Path path, Part.Output output)
+  static DeviceFile upload(Excerpt excerpt, Configuration hadoop, Part.Output output)
       throws IOException {
     DeviceFile file = new DeviceFile(excerpt.dataEnd(), excerpt.tail());
     try {
@@ -53,7 +53,7 @@ final class DeviceFile extends DataSource {
             CompletableFuture.runAsync(
                 () -> {
                   output.checkRunning();
-                  file.copy(system, path, excerpt.ranges(), from, to);
+                  file.copy(hadoop, excerpt.ranges(), from, to);
                 },
                 output.fileThreads()));
       }
@@ -84,18 +84,20 @@ final class DeviceFile extends DataSource {
   }
 
   /**
-   * cuDF reads the file's two ends here. It may ask for more than the tail, and ignores the rest.
+   * cuDF reads the file's two ends here. It may ask for more than those, even for all of a small
+   * file, and ignores the rest.
    */
   @Override
   public long hostRead(long offset, HostMemoryBuffer target) {
     long length = Math.min(target.getLength(), size() - offset);
     long end = offset + length;
+    if (offset < Excerpt.MAGIC.length) {
+      target.setBytes(0, Excerpt.MAGIC, offset, Math.min(end, Excerpt.MAGIC.length) - offset);
+    }
     if (end > dataEnd) {
       long from = Math.max(offset, dataEnd);
       target.setBytes(from - offset, tail, from - dataEnd, end - from);
-    } else if (end <= Excerpt.MAGIC.length) {
-      target.setBytes(0, Excerpt.MAGIC, offset, length);
-    } else {
+    } else if (offset >= Excerpt.MAGIC.length) {
       checkHeld();
       target.setBytes(
           0,
@@ -144,17 +146,27 @@ final class DeviceFile extends DataSource {
   }
 
   /** Uploads the excerpt's bytes between two of its positions. */
-  private void copy(FileSystem system, Path path, List<Excerpt.Range> ranges, long from, long to) {
-    try (RangeReader in = RangeReader.open(system, path)) {
-      PinnedCopier.use(
-          device,
-          copier ->
-              copier.fillAndUpload(
-                  to - from,
-                  memory.getAddress() + from,
-                  (offset, pinned) -> fill(pinned, from + offset, in, ranges)));
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
+  private void copy(Configuration hadoop, List<Excerpt.Range> ranges, long from, long to) {
+    List<List<Excerpt.Range>> runs =
+        Runs.of(
+            ranges.stream().filter(r -> r.target() < to && r.target() + r.length() > from).toList(),
+            Excerpt.Range::file);
+    for (List<Excerpt.Range> own : runs) {
+      Path file = own.get(0).file();
+      Excerpt.Range last = own.get(own.size() - 1);
+      long start = Math.max(from, own.get(0).target());
+      long end = Math.min(to, last.target() + last.length());
+      try (RangeReader in = RangeReader.open(file.getFileSystem(hadoop), file)) {
+        PinnedCopier.use(
+            device,
+            copier ->
+                copier.fillAndUpload(
+                    end - start,
+                    memory.getAddress() + start,
+                    (offset, pinned) -> fill(pinned, start + offset, in, own)));
+      } catch (IOException e) {
+        throw new UncheckedIOException(e);
+      }
     }
   }
 

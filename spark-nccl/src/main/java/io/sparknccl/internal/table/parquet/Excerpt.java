@@ -13,6 +13,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import org.apache.hadoop.fs.Path;
 import org.apache.parquet.column.ColumnDescriptor;
 import org.apache.parquet.column.Encoding;
 import org.apache.parquet.column.statistics.Statistics;
@@ -28,8 +29,8 @@ import org.apache.parquet.schema.MessageType;
 import org.apache.parquet.schema.PrimitiveType;
 
 /**
- * A small Parquet file made of some row groups and columns of another, since cuDF can choose
- * neither row groups nor nested fields. It is the magic number, the ranges, and the tail.
+ * A small Parquet file made of some row groups and columns of others, since cuDF can choose neither
+ * row groups nor nested fields. It is the magic number, the ranges, and the tail.
  */
 final class Excerpt {
   static final byte[] MAGIC = "PAR1".getBytes(StandardCharsets.US_ASCII);
@@ -45,8 +46,8 @@ final class Excerpt {
   /** A guess: a dictionary hides how long its strings are. */
   private static final int STRING_BYTES = 32;
 
-  /** Bytes of the original file, and their place in the excerpt. */
-  record Range(long source, long target, long length) {}
+  /** Bytes of an original file, and their place in the excerpt. */
+  record Range(Path file, long source, long target, long length) {}
 
   private final MessageType schema;
   private final List<BlockMetaData> rowGroups = new ArrayList<>();
@@ -61,7 +62,7 @@ final class Excerpt {
     this.schema = schema;
   }
 
-  void add(BlockMetaData original) {
+  void add(Path file, BlockMetaData original) {
     Map<ColumnPath, ColumnChunkMetaData> byPath = new HashMap<>();
     original.getColumns().forEach(chunk -> byPath.put(chunk.getPath(), chunk));
     BlockMetaData copy = new BlockMetaData();
@@ -85,7 +86,7 @@ final class Excerpt {
               chunk.getTotalSize(),
               chunk.getTotalUncompressedSize()));
       copy.setTotalByteSize(copy.getTotalByteSize() + chunk.getTotalUncompressedSize());
-      addRange(chunk.getStartingPos(), chunk.getTotalSize());
+      addRange(file, chunk.getStartingPos(), chunk.getTotalSize());
       measure(column, chunk, original.getRowCount());
     }
     rowGroups.add(copy);
@@ -143,13 +144,13 @@ final class Excerpt {
     }
   }
 
-  private void addRange(long source, long length) {
+  private void addRange(Path file, long source, long length) {
     Range last = ranges.isEmpty() ? null : ranges.get(ranges.size() - 1);
-    if (last != null && last.source() + last.length() == source) {
+    if (last != null && last.file().equals(file) && last.source() + last.length() == source) {
       ranges.set(
-          ranges.size() - 1, new Range(last.source(), last.target(), last.length() + length));
+          ranges.size() - 1, new Range(file, last.source(), last.target(), last.length() + length));
     } else {
-      ranges.add(new Range(source, end, length));
+      ranges.add(new Range(file, source, end, length));
     }
     end += length;
   }

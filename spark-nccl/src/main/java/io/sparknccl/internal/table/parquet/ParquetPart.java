@@ -1,5 +1,7 @@
 package io.sparknccl.internal.table.parquet;
 
+import static java.util.Objects.requireNonNull;
+
 import ai.rapids.cudf.CudaFatalException;
 import ai.rapids.cudf.DType;
 import ai.rapids.cudf.ParquetChunkedReader;
@@ -8,44 +10,100 @@ import ai.rapids.cudf.Table;
 import io.sparknccl.CollectiveException;
 import io.sparknccl.internal.cuda.OutOfDeviceMemory;
 import io.sparknccl.internal.rows.SourceDeclined;
+import io.sparknccl.internal.shims.ScalaBridge;
 import io.sparknccl.internal.table.Evaluator;
 import io.sparknccl.internal.table.Part;
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.Collections;
+import java.util.IdentityHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
 import org.apache.parquet.hadoop.metadata.BlockMetaData;
 import org.jspecify.annotations.Nullable;
 
-/** One split of a Parquet file, decoded on the GPU. */
+/**
+ * Consecutive splits of Parquet files, decoded on the GPU. A call of cuDF costs over a millisecond
+ * that no other thread can overlap, so splits that are alike share one.
+ */
 public record ParquetPart(
-    int partition, ParquetScan scan, ParquetScan.Split split, Configuration hadoop)
+    int partition, ParquetScan scan, List<ParquetScan.Split> splits, Configuration hadoop)
     implements Part {
   private static final long MAX_TABLE_BYTES = 512L << 20;
 
   /** Row groups are decoded together until they take this much memory. */
-  private static final long EXCERPT_BYTES = 256L << 20;
+  private static final long EXCERPT_BYTES = 384L << 20;
 
-  /** For a split of which no column is read. */
+  /** For splits of which no column is read. */
   private static final int ROWS_OF_CONSTANTS = 1 << 22;
 
   @Override
   public void read(Output output) {
+    long tableLimit = Math.max(1 << 20, Math.min(MAX_TABLE_BYTES, output.budget() / 4));
+    List<Runnable> steps = new ArrayList<>();
+    long peak = 0;
+    for (List<SplitFooter> alike :
+        Runs.of(footers(output), f -> List.of(f.schema(), f.split().partitionValues()))) {
+      SplitFooter first = alike.get(0);
+      if (first.schema().getFieldCount() == 0) {
+        peak = Math.max(peak, output.budget() / 4);
+        alike.forEach(footer -> steps.add(() -> readNoColumns(footer, output)));
+        continue;
+      }
+      for (Excerpt excerpt : excerpts(alike, tableLimit, output)) {
+        peak = Math.max(peak, excerpt.peakBytes(tableLimit));
+        List<Path> files = excerpt.ranges().stream().map(Excerpt.Range::file).distinct().toList();
+        steps.add(
+            () ->
+                declining(
+                    files,
+                    output,
+                    () -> decode(first, excerpt, excerpt.tableLimit(tableLimit), output)));
+      }
+    }
+    output.reserve(peak);
+    steps.forEach(Runnable::run);
+  }
+
+  private List<SplitFooter> footers(Output output) {
+    Map<ParquetScan.Split, SplitFooter> read = Collections.synchronizedMap(new IdentityHashMap<>());
+    CompletableFuture<?>[] all =
+        splits.stream()
+            .map(
+                split ->
+                    CompletableFuture.runAsync(
+                        () ->
+                            declining(
+                                List.of(new Path(split.file())),
+                                output,
+                                () -> {
+                                  output.checkRunning();
+                                  read.put(split, SplitFooter.read(scan, split, hadoop));
+                                }),
+                        output.fileThreads()))
+            .toArray(CompletableFuture<?>[]::new);
     try {
-      SplitFooter footer = SplitFooter.read(scan, split, hadoop);
-      if (footer.schema().getFieldCount() == 0) {
-        readNoColumns(footer, output);
-        return;
-      }
-      long tableLimit = Math.max(1 << 20, Math.min(MAX_TABLE_BYTES, output.budget() / 4));
-      List<Excerpt> excerpts = excerpts(footer, tableLimit, output.budget() / 8);
-      output.reserve(excerpts.stream().mapToLong(e -> e.peakBytes(tableLimit)).max().orElse(0));
-      for (Excerpt excerpt : excerpts) {
-        decode(footer.columns(), excerpt, excerpt.tableLimit(tableLimit), output);
-      }
+      CompletableFuture.allOf(all).join();
+    } catch (CompletionException e) {
+      throw ScalaBridge.rethrow(requireNonNull(e.getCause()));
+    }
+    return splits.stream().map(split -> requireNonNull(read.get(split))).toList();
+  }
+
+  private interface Step {
+    void run() throws IOException;
+  }
+
+  /** Spark's own reader knows what to do about a missing, damaged or unusual file. */
+  private static void declining(List<Path> files, Output output, Step step) {
+    try {
+      step.run();
     } catch (CudaFatalException e) {
       // No source can use this GPU any more.
       throw e;
@@ -55,36 +113,40 @@ public record ParquetPart(
       if (full.isPresent()) {
         throw full.get();
       }
-      // Spark's own reader knows what to do about a missing or damaged file.
+      String which = files.get(0) + (files.size() > 1 ? " or a file after it" : "");
       String why =
           e instanceof SourceDeclined known
               ? known.reason()
               : ExceptionUtils.getRootCauseMessage(e);
-      throw new SourceDeclined("the GPU cannot read " + new Path(split.file()) + ": " + why);
+      throw new SourceDeclined("the GPU cannot read " + which + ": " + why);
     }
   }
 
-  private static List<Excerpt> excerpts(SplitFooter footer, long tableLimit, long share) {
+  private static List<Excerpt> excerpts(List<SplitFooter> alike, long tableLimit, Output output) {
+    long enough = Math.min(EXCERPT_BYTES, output.budget() / 8);
     List<Excerpt> excerpts = new ArrayList<>();
-    for (BlockMetaData rowGroup : footer.rowGroups()) {
-      if (excerpts.isEmpty()
-          || excerpts.get(excerpts.size() - 1).peakBytes(tableLimit)
-              >= Math.min(EXCERPT_BYTES, share)) {
-        excerpts.add(new Excerpt(footer.schema()));
+    for (SplitFooter footer : alike) {
+      for (BlockMetaData rowGroup : footer.rowGroups()) {
+        if (excerpts.isEmpty()
+            || excerpts.get(excerpts.size() - 1).peakBytes(tableLimit) >= enough) {
+          excerpts.add(new Excerpt(footer.schema()));
+        }
+        declining(
+            List.of(footer.path()),
+            output,
+            () -> excerpts.get(excerpts.size() - 1).add(footer.path(), rowGroup));
       }
-      excerpts.get(excerpts.size() - 1).add(rowGroup);
     }
     return excerpts;
   }
 
   @SuppressWarnings("try") // Closing the reader twice is harmless.
-  private void decode(ColumnMatch columns, Excerpt excerpt, long tableLimit, Output output)
+  private void decode(SplitFooter footer, Excerpt excerpt, long tableLimit, Output output)
       throws IOException {
-    Path path = new Path(split.file());
     ParquetOptions options =
         ParquetOptions.builder().withTimeUnit(DType.TIMESTAMP_MICROSECONDS).build();
     long rows = 0;
-    try (DeviceFile file = DeviceFile.upload(excerpt, path.getFileSystem(hadoop), path, output);
+    try (DeviceFile file = DeviceFile.upload(excerpt, hadoop, output);
         ParquetChunkedReader reader = new ParquetChunkedReader(tableLimit, options, file)) {
       for (boolean more = reader.hasNext(); more; ) {
         try (Table table = reader.readChunk()) {
@@ -94,7 +156,7 @@ public record ParquetPart(
             // It holds the file's pages, which the work on the last table has no use for.
             reader.close();
           }
-          select(columns, table, (int) table.getRowCount(), output);
+          select(footer, table, (int) table.getRowCount(), output);
         }
       }
     }
@@ -104,15 +166,15 @@ public record ParquetPart(
   }
 
   private void readNoColumns(SplitFooter footer, Output output) {
-    output.reserve(output.budget() / 4);
     long rows = footer.rowGroups().stream().mapToLong(BlockMetaData::getRowCount).sum();
     for (long left = rows; left > 0; left -= ROWS_OF_CONSTANTS) {
-      select(footer.columns(), null, (int) Math.min(left, ROWS_OF_CONSTANTS), output);
+      select(footer, null, (int) Math.min(left, ROWS_OF_CONSTANTS), output);
     }
   }
 
-  private void select(ColumnMatch columns, @Nullable Table table, int rows, Output output) {
-    try (DecodedColumns inputs = new DecodedColumns(columns, table, rows, split.partitionValues());
+  private void select(SplitFooter footer, @Nullable Table table, int rows, Output output) {
+    try (DecodedColumns inputs =
+            new DecodedColumns(footer.columns(), table, rows, footer.split().partitionValues());
         Table selected = Evaluator.select(scan.selection(), rows, inputs::get)) {
       output.add(selected);
     }

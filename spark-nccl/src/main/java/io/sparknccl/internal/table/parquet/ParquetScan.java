@@ -6,8 +6,6 @@ import io.sparknccl.internal.table.Selection;
 import java.io.Serializable;
 import java.net.URI;
 import java.util.List;
-import java.util.Map;
-import org.apache.hadoop.conf.Configuration;
 import org.apache.spark.sql.sources.Filter;
 
 /**
@@ -16,15 +14,9 @@ import org.apache.spark.sql.sources.Filter;
  * @param columns those to read from the files. A selection's inputs are these, and then the
  *     partition columns
  * @param filters by which whole row groups may be skipped
- * @param hadoop the file systems' settings. They travel as a map, because Hadoop compresses each
- *     entry of its own class by itself, which takes longer than a small call
  */
 public record ParquetScan(
-    Layout columns,
-    Selection selection,
-    List<Filter> filters,
-    Rules rules,
-    Map<String, String> hadoop)
+    Layout columns, Selection selection, List<Filter> filters, Rules rules, HadoopSettings hadoop)
     implements Serializable {
   /**
    * The session's settings that decide what a file's bytes mean.
@@ -49,11 +41,4 @@ public record ParquetScan(
       long fileSize,
       List<DeviceExpression.Constant> partitionValues)
       implements Serializable {}
-
-  /** Call it on a task's thread, whose class loader has the file systems. */
-  public Configuration configuration() {
-    Configuration configuration = new Configuration(false);
-    hadoop.forEach(configuration::set);
-    return configuration;
-  }
 }

@@ -25,7 +25,7 @@ import org.apache.spark.sql.types.TimestampType;
  *
  * @param rowGroups those that belong to the split and may hold selected rows
  */
-record SplitFooter(ColumnMatch columns, List<BlockMetaData> rowGroups) {
+record SplitFooter(ParquetScan.Split split, ColumnMatch columns, List<BlockMetaData> rowGroups) {
   /** Declines a file that Spark would do more than decode. */
   static SplitFooter read(ParquetScan scan, ParquetScan.Split split, Configuration hadoop)
       throws IOException {
@@ -57,7 +57,11 @@ record SplitFooter(ColumnMatch columns, List<BlockMetaData> rowGroups) {
     List<BlockMetaData> rowGroups =
         RowGroups.matching(scan.filters(), footer.getBlocks(), metadata.getSchema(), caseSensitive);
     return new SplitFooter(
-        columns, rowGroups.stream().filter(group -> group.getRowCount() > 0).toList());
+        split, columns, rowGroups.stream().filter(group -> group.getRowCount() > 0).toList());
+  }
+
+  Path path() {
+    return new Path(split.file());
   }
 
   MessageType schema() {

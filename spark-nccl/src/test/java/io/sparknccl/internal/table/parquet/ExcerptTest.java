@@ -15,7 +15,6 @@ import java.io.OutputStream;
 import java.nio.file.Files;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -47,7 +46,7 @@ class ExcerptTest {
       SplitFooter footer = footer(file, wanted, start, start == 0 ? half : file.length() - half);
       assertThat(footer.rowGroups()).hasSizeGreaterThan(1);
       Excerpt excerpt = new Excerpt(footer.schema());
-      footer.rowGroups().forEach(excerpt::add);
+      footer.rowGroups().forEach(rowGroup -> excerpt.add(footer.path(), rowGroup));
       assertThat(excerpt.dataEnd()).isLessThan(half / 4);
       File copy = new File(folder, start + ".parquet");
       byte[] original = Files.readAllBytes(file.toPath());
@@ -117,7 +116,11 @@ class ExcerptTest {
     Layout columns = Layout.of(StructType.fromDDL(wanted));
     ParquetScan scan =
         new ParquetScan(
-            columns, new Selection(List.of(selected), null), List.of(), RULES, Map.of());
+            columns,
+            new Selection(List.of(selected), null),
+            List.of(),
+            RULES,
+            HadoopSettings.of(new Configuration()));
     ParquetScan.Split split =
         new ParquetScan.Split(file.toURI(), start, length, file.length(), List.of());
     return SplitFooter.read(scan, split, new Configuration());
