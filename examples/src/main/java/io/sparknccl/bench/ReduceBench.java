@@ -72,7 +72,7 @@ final class ReduceBench extends GroupCommand {
   @Nullable Path accelerator;
 
   @Option(names = "--warm-up", paramLabel = "SECONDS", description = "For each candidate.")
-  double warmUp = 3;
+  double warmUp = 10;
 
   @Option(names = "--runs", paramLabel = "N")
   int runs = 9;

@@ -34,11 +34,15 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.functions;
+import org.apache.spark.sql.types.ArrayType;
 import org.apache.spark.sql.types.AtomicType;
 import org.apache.spark.sql.types.BinaryType;
 import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.DecimalType;
 import org.apache.spark.sql.types.DoubleType;
 import org.apache.spark.sql.types.FloatType;
+import org.apache.spark.sql.types.MapType;
+import org.apache.spark.sql.types.StringType;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 import org.junit.jupiter.api.io.TempDir;
@@ -174,16 +178,17 @@ class SourcesPropertyTest {
     Random random = data.random();
     String path = folder.resolve("data").toString();
     String version = pick(random, "v1", "v2");
-    // Version 2 gives wide decimals an encoding that is left to Spark.
-    String[] wide =
+    // Spark 4.1.4's vectorised reader garbles the strings of version 2, so parquet-mr's is the
+    // peer.
+    rows.sparkSession()
+        .conf()
+        .set("spark.sql.parquet.enableVectorizedReader", version.equals("v1"));
+    String[] declined =
         Arrays.stream(rows.schema().fields())
-            .filter(
-                f ->
-                    version.equals("v2")
-                        && f.dataType().catalogString().matches(".*decimal\\((19|[23]\\d),.*"))
+            .filter(f -> isLeftToSpark(f.dataType(), version))
             .map(StructField::name)
             .toArray(String[]::new);
-    rows.drop(wide)
+    rows.drop(declined)
         .withColumn("part", functions.expr("if(c2 % 3 = 0, null, concat('p', c2 % 2))"))
         .coalesce(2)
         .write()
@@ -197,6 +202,24 @@ class SourcesPropertyTest {
         .option("parquet.block.size", pick(random, "4096", "134217728"))
         .parquet(path);
     return rows.sparkSession().read().parquet(path);
+  }
+
+  /** {@code FilesSourceTest} has these, for which the files source is declined. */
+  private static boolean isLeftToSpark(DataType type, String version) {
+    if (type instanceof StructType struct) {
+      return Arrays.stream(struct.fields())
+          .anyMatch(
+              f ->
+                  isLeftToSpark(f.dataType(), version)
+                      || (!f.nullable()
+                          && (f.dataType() instanceof StringType
+                              || f.dataType() instanceof BinaryType)));
+    } else if (type instanceof MapType map) {
+      return isLeftToSpark(map.keyType(), version) || isLeftToSpark(map.valueType(), version);
+    } else if (type instanceof ArrayType array) {
+      return isLeftToSpark(array.elementType(), version);
+    }
+    return version.equals("v2") && type instanceof DecimalType decimal && decimal.precision() > 18;
   }
 
   private static Dataset<Row> select(RandomData data, Dataset<Row> input) {

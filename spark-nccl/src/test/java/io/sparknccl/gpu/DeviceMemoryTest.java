@@ -172,8 +172,11 @@ class DeviceMemoryTest {
 
   @Test
   void anIdlePoolGivesItsMemoryBack() {
+    // This loads cuDF here, which can take longer than the pool waits.
+    long before = Cuda.memGetInfo().free;
     Ranks.run(Sessions.group(spark, 1), comm -> comm.allocate(ElementType.INT8, 20L << 30).close());
     long held = Cuda.memGetInfo().free;
+    assertThat(held).isLessThan(before - (15L << 30));
     Faults.await(() -> Cuda.memGetInfo().free > held + (15L << 30));
   }
 }

@@ -231,6 +231,23 @@ class FilesSourceTest {
   }
 
   @Test
+  void requiredFieldsOfNullStructsAreNull() {
+    Dataset<Row> files =
+        Sources.parquet(
+            spark
+                .range(0, 3000, 1, 2)
+                .selectExpr(
+                    "if(id % 4 = 3, null, named_struct('x', id, 'l', array(id), 'in', named_struct('y', double(id)), 't', 'text')) r"),
+            folder);
+    Dataset<Row> numbers = files.selectExpr("r.x", "r.l", "r.in.y");
+    check("files", numbers);
+    check("files", numbers.filter("x is null or y < 9"));
+    assertThat(Rows.of(took("files", group, group.allReduce(numbers, ReduceOp.AVG, "x", "y"))))
+        .isEqualTo(Rows.of(numbers.selectExpr("avg(x)", "avg(y)")));
+    check("rows", files);
+  }
+
+  @Test
   void comparisonsTreatNanAndZerosAsSparkDoes() {
     Dataset<Row> values =
         spark.sql("select explode(array(double('nan'), -0.0d, 0d, double('inf'), -1d, null)) a");

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.sparknccl.CollectiveException;
 import java.nio.ByteBuffer;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
 import java.util.function.Supplier;
@@ -25,8 +26,18 @@ public final class CudaDevices {
       Set.of(214, 700, 702, 710, 714, 715, 716, 717, 718, 719);
 
   private static @Nullable List<String> uuids;
+  private static volatile @Nullable String fatalError;
 
   private CudaDevices() {}
+
+  /** Notes an error that stays with the process. Later CUDA and NCCL calls may hang. */
+  public static void spoil(String error) {
+    fatalError = error;
+  }
+
+  public static Optional<String> fatalError() {
+    return Optional.ofNullable(fatalError);
+  }
 
   /** The UUIDs as nvidia-smi prints them, in CUDA's order. There is at least one. */
   public static synchronized List<String> uuids() {
@@ -165,6 +176,9 @@ public final class CudaDevices {
       // Clears the error, or NCCL's next check of it would fail.
       cudart.cudaGetLastError();
       String reason = cudart.cudaGetErrorString(result).getString();
+      if (FATAL.contains(result)) {
+        spoil(reason);
+      }
       throw new CollectiveException(
           "Cannot "
               + action

@@ -110,7 +110,19 @@ public final class DevicePool {
     Optional.ofNullable(trimming).ifPresent(pending -> pending.cancel(false));
     inUse = false;
     trimming =
-        TRIMMER.schedule(DevicePool::trim, failed ? 0 : IDLE.toMillis(), TimeUnit.MILLISECONDS);
+        TRIMMER.schedule(
+            DevicePool::settleAndTrim, failed ? 0 : IDLE.toMillis(), TimeUnit.MILLISECONDS);
+  }
+
+  /** CUDA counts freed memory as used until the host has waited for the stream that freed it. */
+  private static void settleAndTrim() {
+    Installed own = own();
+    if (own != null && own.pool() != null) {
+      CudaDevices.use(own.device());
+      // Outside the lock, since a stuck kernel makes this wait for good.
+      CudaDevices.synchronizeDevice();
+      trim();
+    }
   }
 
   /** Gives the unused memory back to the GPU, unless a rank may be inside a collective. */

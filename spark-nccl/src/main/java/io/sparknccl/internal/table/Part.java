@@ -21,7 +21,10 @@ public interface Part {
     /** The device memory that all parts together should stay within. */
     long budget();
 
-    /** Waits until about that much of the budget is this part's. Call it once, before any table. */
+    /** Takes a little of the budget early, for an upload while the parts before it decode. */
+    void reserveAhead(long bytes);
+
+    /** Waits until about that much of the budget is this part's. Call it before any table. */
     void reserve(long bytes);
 
     /** Hands over a table, which stays the caller's. */

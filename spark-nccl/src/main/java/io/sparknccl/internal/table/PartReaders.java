@@ -217,9 +217,13 @@ final class PartReaders implements AutoCloseable {
     }
   }
 
-  private synchronized void admit(int part, long share) {
-    await(() -> admitted.nextClearBit(0) >= part && (reserved == 0 || reserved + share <= budget));
-    settle(part, share);
+  /** Waits for a part's turn, and until there is room for it or it is alone. */
+  private synchronized void grow(int part, long from, long to) {
+    await(
+        () ->
+            admitted.nextClearBit(0) >= part
+                && (reserved == from || reserved - from + to <= budget));
+    reserved += to - from;
   }
 
   private synchronized void settle(int part, long change) {
@@ -231,6 +235,7 @@ final class PartReaders implements AutoCloseable {
   private final class Reading implements Part.Output, AutoCloseable {
     private final int part;
     private long share;
+    private boolean whole;
 
     Reading(int part) {
       this.part = part;
@@ -242,9 +247,18 @@ final class PartReaders implements AutoCloseable {
     }
 
     @Override
-    public void reserve(long wanted) {
-      admit(part, wanted);
+    public void reserveAhead(long wanted) {
+      grow(part, share, wanted);
       share = wanted;
+    }
+
+    @Override
+    public void reserve(long wanted) {
+      if (!whole) {
+        reserveAhead(wanted);
+        settle(part, 0);
+        whole = true;
+      }
     }
 
     @Override

@@ -45,17 +45,27 @@ record NcclProvider() implements BackendProvider {
 
   @Override
   public Optional<String> takeUniqueId(Settings settings) {
-    return settings.driverMakesId() ? UniqueIds.take() : Optional.empty();
+    return settings.driverMakesId() && CudaDevices.fatalError().isEmpty()
+        ? UniqueIds.take()
+        : Optional.empty();
   }
 
   @Override
   public Communicator join(
       RankSession.RankAttempt attempt, GroupSpec spec, BarrierTaskContext task) {
+    CudaDevices.fatalError()
+        .ifPresent(
+            error -> {
+              throw new CollectiveException(
+                  "Cannot start after an earlier call's error: "
+                      + error
+                      + ". "
+                      + CudaDevices.FATAL_ADVICE);
+            });
     ResourceInformation gpus = task.resourcesJMap().get("gpu");
     NcclBackend nccl =
         GpuStack.withCudf(gpus == null ? List.of() : List.of(gpus.addresses()), spec.isLocal());
-    // After a fatal error this says so, where NCCL might hang.
-    CudaDevices.synchronize();
+
     TableStore.sweep();
     DevicePool.enter(spec.settings().pool());
     Backend.Connector withDriversId =
@@ -67,7 +77,7 @@ record NcclProvider() implements BackendProvider {
 
   @Override
   public void leave(boolean failed) {
-    if (GpuStack.isBound()) {
+    if (GpuStack.isBound() && CudaDevices.fatalError().isEmpty()) {
       DevicePool.leave(failed);
     }
   }
@@ -75,6 +85,7 @@ record NcclProvider() implements BackendProvider {
   @Override
   public Throwable explain(Throwable error) {
     if (CudfMemory.isFatal(error)) {
+      CudaDevices.spoil(String.valueOf(error.getMessage()));
       return new CollectiveException(
           "Cannot use the GPU: " + error.getMessage() + ". " + CudaDevices.FATAL_ADVICE, error);
     }

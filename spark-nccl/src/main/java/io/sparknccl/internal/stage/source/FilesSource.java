@@ -1,5 +1,6 @@
 package io.sparknccl.internal.stage.source;
 
+import io.sparknccl.internal.cuda.DevicePool;
 import io.sparknccl.internal.rows.Layout;
 import io.sparknccl.internal.rows.SourceDeclined;
 import io.sparknccl.internal.shims.FileSplits;
@@ -102,7 +103,9 @@ public record FilesSource(
   public List<Part> parts(List<Integer> owned) {
     Configuration hadoop = scan.hadoop().toConfiguration();
     long[] sizes = sizes();
-    long target = owned.stream().mapToLong(p -> sizes[p]).sum() / PARTS;
+    // A small pool decodes splits one by one anyway, and long parts would share it unevenly.
+    long target =
+        Math.min(owned.stream().mapToLong(p -> sizes[p]).sum(), DevicePool.available()) / PARTS;
     List<Part> parts = new ArrayList<>();
     List<ParquetScan.Split> open = new ArrayList<>();
     long bytes = 0;
@@ -130,16 +133,21 @@ public record FilesSource(
     return new FilesSource(scan, partitions, true);
   }
 
+  static void checkNoMetadata(FileSourceScanExec scan) {
+    declineIf(
+        scan.schema().size()
+                != scan.requiredSchema().size() + scan.relation().partitionSchema().size()
+            || scan.requiredSchema().getFieldIndex("_tmp_metadata_row_index").isDefined(),
+        "the query reads _metadata");
+  }
+
   private static void check(FileSourceScanExec scan, SQLConf conf, Map<String, String> options) {
     HadoopFsRelation relation = scan.relation();
     // Delta's format extends Parquet's.
     Class<?> format = relation.fileFormat().getClass();
     declineIf(format != ParquetFileFormat.class, "the files are read by " + format.getSimpleName());
     declineIf(scan.bucketedScan(), "the table is bucketed");
-    declineIf(
-        scan.schema().size() != scan.requiredSchema().size() + relation.partitionSchema().size()
-            || scan.requiredSchema().getFieldIndex("_tmp_metadata_row_index").isDefined(),
-        "the query reads _metadata");
+
     declineIf(
         ScalaBridge.callForSeq(scan, "partitionFilters", Expression.class).stream()
             .anyMatch(SubqueryExpression::hasSubquery),

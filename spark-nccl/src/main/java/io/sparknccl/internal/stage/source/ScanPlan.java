@@ -54,6 +54,10 @@ record ScanPlan(SparkPlan scan, Selection selection) {
               : new DeviceExpression.Binary(DeviceExpression.Operator.AND, earlier, own);
       return new ScanPlan(below.scan(), new Selection(columns, both));
     } else if (plan instanceof FileSourceScanExec || plan instanceof RowDataSourceScanExec) {
+      if (plan instanceof FileSourceScanExec files) {
+        // Before the expression that builds that column is declined with a reason of its own.
+        FilesSource.checkNoMetadata(files);
+      }
       List<DeviceExpression> columns =
           IntStream.range(0, plan.schema().size())
               .<DeviceExpression>mapToObj(DeviceExpression.Input::new)

@@ -23,7 +23,12 @@ import org.apache.hadoop.fs.Path;
  */
 final class DeviceFile extends DataSource {
   /** One thread's work. It opens the file anew, which costs an object store a request. */
-  private static final long PIECE_BYTES = 8L << 20;
+  private static final long MAX_PIECE_BYTES = 8L << 20;
+
+  private static final long MIN_PIECE_BYTES = 2L << 20;
+
+  /** Enough to keep the file threads busy when a small pool admits one excerpt at a time. */
+  private static final int PIECES = 16;
 
   private final int device = Cuda.getDevice();
   private final DeviceMemoryBuffer memory;
@@ -46,9 +51,11 @@ final class DeviceFile extends DataSource {
       // The file threads write on streams of their own.
       Cuda.DEFAULT_STREAM.sync();
       List<CompletableFuture<?>> pieces = new ArrayList<>();
-      for (long at = Excerpt.MAGIC.length; at < excerpt.dataEnd(); at += PIECE_BYTES) {
+      long step =
+          Math.min(MAX_PIECE_BYTES, Math.max(MIN_PIECE_BYTES, excerpt.dataEnd() / PIECES + 1));
+      for (long at = Excerpt.MAGIC.length; at < excerpt.dataEnd(); at += step) {
         long from = at;
-        long to = Math.min(excerpt.dataEnd(), at + PIECE_BYTES);
+        long to = Math.min(excerpt.dataEnd(), at + step);
         pieces.add(
             CompletableFuture.runAsync(
                 () -> {

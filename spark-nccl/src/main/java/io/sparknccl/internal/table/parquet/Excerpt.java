@@ -9,6 +9,7 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -27,6 +28,7 @@ import org.apache.parquet.hadoop.metadata.FileMetaData;
 import org.apache.parquet.hadoop.metadata.ParquetMetadata;
 import org.apache.parquet.schema.MessageType;
 import org.apache.parquet.schema.PrimitiveType;
+import org.apache.parquet.schema.Type;
 
 /**
  * A small Parquet file made of some row groups and columns of others, since cuDF can choose neither
@@ -71,6 +73,7 @@ final class Excerpt {
       ColumnChunkMetaData chunk = requireNonNull(byPath.get(ColumnPath.get(column.getPath())));
       PrimitiveType type = column.getPrimitiveType();
       check(chunk, type.getPrimitiveTypeName());
+      checkInheritedNulls(column, chunk);
       // With no offset for the dictionary, readers find it as the chunk's first page.
       copy.addColumn(
           ColumnChunkMetaData.get(
@@ -141,6 +144,31 @@ final class Excerpt {
         throw new SourceDeclined(
             "`" + chunk.getPath().toDotString() + "` has the encoding " + encoding);
       }
+    }
+  }
+
+  /** cuDF 26.08 reads memory that nobody wrote for a required string inside a null struct. */
+  private void checkInheritedNulls(ColumnDescriptor column, ColumnChunkMetaData chunk) {
+    if (column.getPrimitiveType().getPrimitiveTypeName()
+        != PrimitiveType.PrimitiveTypeName.BINARY) {
+      return;
+    }
+    String[] path = column.getPath();
+    int depth = path.length;
+    while (depth > 0
+        && schema.getType(Arrays.copyOf(path, depth)).isRepetition(Type.Repetition.REQUIRED)) {
+      depth--;
+    }
+    boolean inherits =
+        depth > 0
+            && depth < path.length
+            && schema.getType(Arrays.copyOf(path, depth)).isRepetition(Type.Repetition.OPTIONAL);
+    Statistics<?> counts = chunk.getStatistics();
+    if (inherits && (counts == null || !counts.isNumNullsSet() || counts.getNumNulls() > 0)) {
+      throw new SourceDeclined(
+          "`"
+              + chunk.getPath().toDotString()
+              + "` is required, and inside a struct that may be null");
     }
   }
 

@@ -22,6 +22,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
+import java.util.function.Consumer;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
@@ -46,29 +47,39 @@ public record ParquetPart(
   @Override
   public void read(Output output) {
     long tableLimit = Math.max(1 << 20, Math.min(MAX_TABLE_BYTES, output.budget() / 4));
-    List<Runnable> steps = new ArrayList<>();
+    // Each step reserves the whole peak when it first needs more than an upload's room.
+    List<Consumer<Runnable>> steps = new ArrayList<>();
     long peak = 0;
+    long firstUpload = 0;
     for (List<SplitFooter> alike :
         Runs.of(footers(output), f -> List.of(f.schema(), f.split().partitionValues()))) {
       SplitFooter first = alike.get(0);
       if (first.schema().getFieldCount() == 0) {
         peak = Math.max(peak, output.budget() / 4);
-        alike.forEach(footer -> steps.add(() -> readNoColumns(footer, output)));
+        alike.forEach(
+            footer ->
+                steps.add(
+                    reserve -> {
+                      reserve.run();
+                      readNoColumns(footer, output);
+                    }));
         continue;
       }
       for (Excerpt excerpt : excerpts(alike, tableLimit, output)) {
         peak = Math.max(peak, excerpt.peakBytes(tableLimit));
+        firstUpload = steps.isEmpty() ? excerpt.dataEnd() : firstUpload;
         List<Path> files = excerpt.ranges().stream().map(Excerpt.Range::file).distinct().toList();
         steps.add(
-            () ->
+            reserve ->
                 declining(
                     files,
                     output,
-                    () -> decode(first, excerpt, excerpt.tableLimit(tableLimit), output)));
+                    () -> decode(first, excerpt, excerpt.tableLimit(tableLimit), reserve, output)));
       }
     }
-    output.reserve(peak);
-    steps.forEach(Runnable::run);
+    long share = peak;
+    output.reserveAhead(firstUpload);
+    steps.forEach(step -> step.accept(() -> output.reserve(share)));
   }
 
   private List<SplitFooter> footers(Output output) {
@@ -141,13 +152,16 @@ public record ParquetPart(
   }
 
   @SuppressWarnings("try") // Closing the reader twice is harmless.
-  private void decode(SplitFooter footer, Excerpt excerpt, long tableLimit, Output output)
+  private void decode(
+      SplitFooter footer, Excerpt excerpt, long tableLimit, Runnable reserve, Output output)
       throws IOException {
     ParquetOptions options =
         ParquetOptions.builder().withTimeUnit(DType.TIMESTAMP_MICROSECONDS).build();
     long rows = 0;
     try (DeviceFile file = DeviceFile.upload(excerpt, hadoop, output);
         ParquetChunkedReader reader = new ParquetChunkedReader(tableLimit, options, file)) {
+      // So far cuDF has only read the footer.
+      reserve.run();
       for (boolean more = reader.hasNext(); more; ) {
         try (Table table = reader.readChunk()) {
           rows += table.getRowCount();

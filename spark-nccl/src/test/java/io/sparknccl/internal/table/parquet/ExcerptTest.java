@@ -45,8 +45,7 @@ class ExcerptTest {
     for (long start : new long[] {0, half}) {
       SplitFooter footer = footer(file, wanted, start, start == 0 ? half : file.length() - half);
       assertThat(footer.rowGroups()).hasSizeGreaterThan(1);
-      Excerpt excerpt = new Excerpt(footer.schema());
-      footer.rowGroups().forEach(rowGroup -> excerpt.add(footer.path(), rowGroup));
+      Excerpt excerpt = excerpt(footer);
       assertThat(excerpt.dataEnd()).isLessThan(half / 4);
       File copy = new File(folder, start + ".parquet");
       byte[] original = Files.readAllBytes(file.toPath());
@@ -102,6 +101,31 @@ class ExcerptTest {
     assertThatThrownBy(
             () -> footer(file, wanted, 0, file.length(), new DeviceExpression.IsNull(struct)))
         .hasMessageContaining("none of the wanted fields of `s`");
+  }
+
+  @Test
+  void aRequiredStringIsDeclinedOnlyInsideStructsThatAreNull() throws IOException {
+    String struct = "named_struct('t', 'x')";
+    File file =
+        write(
+            spark
+                .range(3)
+                .selectExpr(
+                    "if(id = 1, null, " + struct + ") gaps",
+                    "if(id = 9, null, " + struct + ") whole",
+                    "if(id = 1, null, map('k', id)) m"));
+    for (String wanted : List.of("whole struct<t: string>", "m map<string, long>")) {
+      assertThat(excerpt(footer(file, wanted, 0, file.length())).rows()).isEqualTo(3);
+    }
+    assertThatThrownBy(() -> excerpt(footer(file, "gaps struct<t: string>", 0, file.length())))
+        .isInstanceOf(SourceDeclined.class)
+        .hasMessageContaining("`gaps.t` is required");
+  }
+
+  private static Excerpt excerpt(SplitFooter footer) {
+    Excerpt excerpt = new Excerpt(footer.schema());
+    footer.rowGroups().forEach(rowGroup -> excerpt.add(footer.path(), rowGroup));
+    return excerpt;
   }
 
   private File write(Dataset<Row> rows) {
