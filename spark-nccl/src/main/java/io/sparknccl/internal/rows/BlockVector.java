@@ -2,7 +2,6 @@ package io.sparknccl.internal.rows;
 
 import java.nio.ByteBuffer;
 import java.util.Arrays;
-import java.util.Locale;
 import org.apache.spark.sql.types.AtomicType;
 import org.apache.spark.sql.types.Decimal;
 import org.apache.spark.sql.types.StructType;
@@ -28,17 +27,11 @@ public final class BlockVector extends ColumnVector {
 
   /**
    * Whether a schema's blocks can be read as vectors. Spark's nested vectors lack methods that some
-   * of its expressions call, so nested types are read as rows. So are columns that share a name, by
-   * which a columnar scan looks up their types.
+   * of its expressions call, so nested types are read as rows.
    */
   public static boolean serves(StructType schema) {
     return !schema.isEmpty()
-        && Arrays.stream(schema.fields()).allMatch(field -> field.dataType() instanceof AtomicType)
-        && Arrays.stream(schema.fieldNames())
-                .map(name -> name.toLowerCase(Locale.ROOT))
-                .distinct()
-                .count()
-            == schema.size();
+        && Arrays.stream(schema.fields()).allMatch(field -> field.dataType() instanceof AtomicType);
   }
 
   public static ColumnarBatch batch(Layout layout, byte[] block) {

@@ -1,7 +1,7 @@
 package io.sparknccl.internal.shims;
 
+import java.lang.reflect.Method;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.regex.Pattern;
 import org.apache.spark.rdd.RDD;
@@ -26,6 +26,8 @@ import scala.Option;
 public final class DataFrames {
   private static final Pattern PLAIN_NAME = Pattern.compile("\\w+");
 
+  private static final Method OF_ROWS = (Method) ScalaBridge.reflect(DataFrames::findOfRows);
+
   private DataFrames() {}
 
   @SuppressWarnings("unchecked")
@@ -42,7 +44,7 @@ public final class DataFrames {
    */
   public static Dataset<Row> ofOneRow(SparkSession spark, InternalRow row, StructType schema) {
     LogicalPlan relation =
-        withSecondArgument(emptyRelation(schema), ScalaBridge.list(List.of(row)));
+        ScalaBridge.withArgument(emptyRelation(schema), 1, ScalaBridge.list(List.of(row)));
     relation.setAnalyzed();
     return ofPlan(spark, relation);
   }
@@ -50,7 +52,7 @@ public final class DataFrames {
   /** The columns have exactly that schema, which Spark would rewrite if it came from the table. */
   public static Dataset<Row> ofTable(SparkSession spark, Table table, StructType schema) {
     LogicalPlan relation = DataSourceV2Relation.create(table, Option.empty(), Option.empty());
-    return ofPlan(spark, withSecondArgument(relation, attributes(schema)));
+    return ofPlan(spark, ScalaBridge.withArgument(relation, 1, attributes(schema)));
   }
 
   /** Returns the same query, which Spark has yet to match with its caches and to plan. */
@@ -100,26 +102,15 @@ public final class DataFrames {
         () -> DataTypeUtils.class.getMethod("toAttributes", StructType.class).invoke(null, schema));
   }
 
-  /** The constructors' arguments differ by version, but not in their first two. */
-  private static LogicalPlan withSecondArgument(LogicalPlan plan, Object value) {
-    Object[] arguments = new Object[plan.productArity()];
-    Arrays.setAll(arguments, plan::productElement);
-    arguments[1] = value;
-    return plan.makeCopy(arguments);
-  }
-
   @SuppressWarnings("unchecked")
   private static Dataset<Row> ofPlan(SparkSession spark, LogicalPlan plan) {
-    // Spark 4 has its own Dataset beside its own SparkSession.
-    Class<?> session =
-        (Class<?>)
-            ScalaBridge.reflect(
-                () -> QueryExecution.class.getMethod("sparkSession").getReturnType());
-    return (Dataset<Row>)
-        ScalaBridge.reflect(
-            () ->
-                Class.forName(session.getPackageName() + ".Dataset", true, session.getClassLoader())
-                    .getMethod("ofRows", session, LogicalPlan.class)
-                    .invoke(null, spark, plan));
+    return (Dataset<Row>) ScalaBridge.reflect(() -> OF_ROWS.invoke(null, spark, plan));
+  }
+
+  /** Spark 4 has its own Dataset beside its own SparkSession. */
+  private static Method findOfRows() throws ReflectiveOperationException {
+    Class<?> session = QueryExecution.class.getMethod("sparkSession").getReturnType();
+    return Class.forName(session.getPackageName() + ".Dataset", true, session.getClassLoader())
+        .getMethod("ofRows", session, LogicalPlan.class);
   }
 }

@@ -8,6 +8,7 @@ import org.apache.hadoop.conf.Configuration;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.execution.FileSourceScanExec;
+import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.execution.datasources.FilePartition;
 import org.apache.spark.sql.execution.datasources.HadoopFsRelation;
 import org.apache.spark.sql.execution.datasources.PartitionedFile;
@@ -27,9 +28,7 @@ public record FileSplits(List<FilePartition> partitions, Configuration hadoop) {
   public static FileSplits of(FileSourceScanExec scan) {
     HadoopFsRelation files = scan.relation();
     NoReader format = new NoReader();
-    Object[] arguments = new Object[scan.productArity()];
-    Arrays.setAll(arguments, scan::productElement);
-    arguments[0] =
+    HadoopFsRelation unread =
         new HadoopFsRelation(
             files.location(),
             files.partitionSchema(),
@@ -38,7 +37,8 @@ public record FileSplits(List<FilePartition> partitions, Configuration hadoop) {
             format,
             files.options(),
             files.sparkSession());
-    FileSourceScanExec listing = (FileSourceScanExec) scan.makeCopy(arguments);
+    FileSourceScanExec listing =
+        (FileSourceScanExec) ScalaBridge.<SparkPlan>withArgument(scan, 0, unread);
     List<FilePartition> partitions =
         Arrays.stream(listing.inputRDD().partitions()).map(FilePartition.class::cast).toList();
     return new FileSplits(partitions, requireNonNull(format.hadoop));

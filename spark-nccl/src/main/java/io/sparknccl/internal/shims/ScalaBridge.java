@@ -6,10 +6,12 @@ import io.sparknccl.CollectiveException;
 import java.io.Serializable;
 import java.lang.reflect.InvocationTargetException;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.plans.QueryPlan;
+import org.apache.spark.sql.catalyst.trees.TreeNode;
 import scala.collection.immutable.Nil$;
 import scala.reflect.ClassTag;
 import scala.reflect.ClassTag$;
@@ -84,6 +86,14 @@ public final class ScalaBridge {
     } catch (ReflectiveOperationException e) {
       throw new CollectiveException("Cannot run on this version of Spark: " + e, e);
     }
+  }
+
+  /** Copies a plan's node with one argument replaced. Its other arguments differ by version. */
+  static <T extends TreeNode<T>> T withArgument(T node, int index, Object value) {
+    Object[] arguments = new Object[node.productArity()];
+    Arrays.setAll(arguments, node::productElement);
+    arguments[index] = value;
+    return node.makeCopy(arguments);
   }
 
   public static <T> Iterator<T> toJava(scala.collection.Iterator<T> source) {

@@ -9,8 +9,10 @@ import io.sparknccl.internal.stage.storage.Jobs;
 import io.sparknccl.internal.stage.storage.SourceRdd;
 import io.sparknccl.internal.stage.storage.Stored;
 import java.lang.ref.WeakReference;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.WeakHashMap;
@@ -56,7 +58,7 @@ public final class Results {
     List<ExecutorLocation> places = outcome.places().subList(0, partitions);
     ResultBlocks blocks = new ResultBlocks(new Stored<>(ranks.id(), byte[].class), checkpoint);
     Dataset<Row> result =
-        BlockVector.serves(schema)
+        BlockVector.serves(schema) && hasDistinctNames(schema)
             ? DataFrames.ofTable(spark, new ResultTable(schema, places, blocks, ranks), schema)
             : DataFrames.ofRows(spark, rows(blocks, Layout.of(schema), places, ranks), schema);
     WeakReference<RDD<?>> stored = new WeakReference<>(ranks);
@@ -77,6 +79,15 @@ public final class Results {
           "Cannot release this DataFrame: pass the very one that a collective returned.");
     }
     release.run();
+  }
+
+  /** A columnar scan looks up its columns' types by name. */
+  private static boolean hasDistinctNames(StructType schema) {
+    return Arrays.stream(schema.fieldNames())
+            .map(name -> name.toLowerCase(Locale.ROOT))
+            .distinct()
+            .count()
+        == schema.size();
   }
 
   private static RDD<InternalRow> rows(

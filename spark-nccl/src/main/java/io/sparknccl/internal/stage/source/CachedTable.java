@@ -33,8 +33,8 @@ import org.slf4j.LoggerFactory;
 
 /**
  * The driver's record of a cached table. Its rows are blocks of a persisted RDD, one for each of
- * the input's partitions, which Spark's own reads use too; GPUs keep copies of those. After a loss
- * all blocks are dropped, so that the table never mixes rows from before it with rows from after
+ * the input's partitions, which Spark's own reads use too; GPUs keep copies of those. Once a loss
+ * is noticed all blocks are dropped, so that no call mixes rows from before it with rows from after
  * it. Thread-safe.
  */
 public final class CachedTable {

@@ -44,8 +44,9 @@ public record SourceChoice(
 
   private static SourceChoice choose(Dataset<Row> input, Optional<String> obstacle) {
     QueryExecution query = input.queryExecution();
-    Optional<CachedColumns> plain = CachedColumns.of(query.analyzed());
-    if (plain.isPresent() && obstacle.isEmpty()) {
+    Optional<CachedColumns> plain =
+        obstacle.isEmpty() ? CachedColumns.of(query.analyzed()) : Optional.empty();
+    if (plain.isPresent()) {
       return onCache(plain.get().table(), plain.get().selection());
     }
     LogicalPlan leaf = query.optimizedPlan();
