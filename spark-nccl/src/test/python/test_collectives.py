@@ -77,7 +77,8 @@ def test_the_doctor_reports_a_data_frame(spark):
     assert error.conf == "--conf spark.nccl.ranks=2"
 
 
-def test_an_interruption_cancels_the_job_and_frees_the_slots(spark, group, tmp_path):
+@pytest.mark.parametrize("host", ["script", "jupyter"])
+def test_an_interruption_cancels_the_job_and_frees_the_slots(spark, group, tmp_path, host):
     @udf("long")
     def slow(number):
         (tmp_path / "started").touch()
@@ -90,14 +91,17 @@ def test_an_interruption_cancels_the_job_and_frees_the_slots(spark, group, tmp_p
             time.sleep(0.05)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
-    # Jupyter puts this handler in place of PySpark's, which would cancel every job.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    pysparks = signal.getsignal(signal.SIGINT)
+    assert pysparks.__module__.startswith("pyspark.")
+    handler = pysparks if host == "script" else signal.default_int_handler
+    signal.signal(signal.SIGINT, handler)
     try:
         threading.Thread(target=interrupt_once_running, daemon=True).start()
         with pytest.raises(KeyboardInterrupt):
             group.all_reduce(spark.range(2).select(slow("id").alias("n")), "max", "n")
+        assert signal.getsignal(signal.SIGINT) is handler
     finally:
-        signal.signal(signal.SIGINT, previous)
+        signal.signal(signal.SIGINT, pysparks)
     assert group.all_reduce(spark.range(4), "sum", "id").first() == (6,)
     assert not (tmp_path / "finished").exists()
 

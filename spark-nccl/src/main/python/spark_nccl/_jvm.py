@@ -1,8 +1,10 @@
 """Finds the library in the driver's JVM, and calls it."""
 
 import contextlib
+import signal
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from py4j.java_gateway import JavaClass
@@ -40,10 +42,8 @@ def call(work: Callable[[], T]) -> T:
     # PySpark serves each Python thread from one JVM thread.
     thread = jvm.java.lang.Thread.currentThread()
     try:
-        return work()
-    except KeyboardInterrupt:
-        _interrupt(thread)
-        raise
+        with _interruptible(thread):
+            return work()
     except Py4JJavaError as error:
         cause = error.java_exception
         if cause.getClass().getName() not in _OURS:
@@ -52,6 +52,29 @@ def call(work: Callable[[], T]) -> T:
         message = cause.getMessage().split("\n\tat ")[0]
     # Outside the handler, so that Py4J's long exception is not shown as the context.
     raise CollectiveError(message, stack)
+
+
+@contextlib.contextmanager
+def _interruptible(thread: Any) -> Iterator[None]:  # noqa: ANN401
+    # PySpark's handler calls the JVM through the connection that is waiting for our call, which
+    # breaks both. So it runs only once that wait has ended.
+    handler = signal.getsignal(signal.SIGINT)
+    deferred = threading.current_thread() is threading.main_thread() and getattr(
+        handler, "__module__", ""
+    ).startswith("pyspark.")
+    try:
+        if deferred:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+        yield
+    except KeyboardInterrupt:
+        _interrupt(thread)
+        if deferred and callable(handler):
+            with contextlib.suppress(Py4JError):
+                handler(signal.SIGINT, None)
+        raise
+    finally:
+        if deferred:
+            signal.signal(signal.SIGINT, handler)
 
 
 def _interrupt(thread: Any) -> None:  # noqa: ANN401

@@ -22,6 +22,7 @@ import java.util.Map;
 import java.util.concurrent.ThreadLocalRandom;
 import org.apache.spark.TaskContext;
 import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Observation;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.SparkSession;
@@ -46,7 +47,7 @@ class LossesTest {
 
   /** Spark alone would redo only the lost part of this shuffle, and so lose and repeat rows. */
   @Test
-  void aLossWhilePackingLosesNoRowOfARandomShuffle() {
+  void aLossWhilePackingLosesNoRowOfARandomShuffle() throws Exception {
     long victim = Faults.processes(all).get(0);
     File mark = new File(folder, "mark");
     UDF0<Integer> anywhere = () -> ThreadLocalRandom.current().nextInt();
@@ -61,6 +62,7 @@ class LossesTest {
           new File(mark.getParent(), "read-" + TaskContext.getPartitionId()).createNewFile();
           return id;
         };
+    Observation seen = new Observation();
     Dataset<Row> shuffled =
         spark
             .range(0, 5000, 1, 12)
@@ -73,9 +75,11 @@ class LossesTest {
                     .asNondeterministic()
                     .apply(functions.col("id"))
                     .as("id"),
-                functions.lit(1).as("one"));
+                functions.lit(1).as("one"))
+            .observe(seen, functions.sum("one").as("rows"));
     assertThat(Rows.of(Sessions.group(spark, 2).allReduce(shuffled, SUM, "id", "one")))
         .containsExactly("(12497500,5000)");
+    assertThat(Rows.observed(seen)).containsEntry("rows", 5000L);
     assertThat(mark).exists();
   }
 

@@ -1,11 +1,16 @@
 package io.sparknccl.testing;
 
+import io.sparknccl.internal.rendezvous.Daemons;
 import java.util.ArrayList;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.FutureTask;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Observation;
 import org.apache.spark.sql.Row;
 
 /** Rows as text that is equal exactly when their values are. */
@@ -46,5 +51,12 @@ public final class Rows {
       return "0x" + HexFormat.of().formatHex(bytes);
     }
     return value instanceof String ? "'" + value + "'" : String.valueOf(value);
+  }
+
+  /** Waits for an observation, but not for good. */
+  public static Map<String, Object> observed(Observation observation) throws Exception {
+    FutureTask<Map<String, Object>> metrics = new FutureTask<>(observation::getAsJava);
+    Daemons.start("observer", metrics);
+    return metrics.get(20, TimeUnit.SECONDS);
   }
 }

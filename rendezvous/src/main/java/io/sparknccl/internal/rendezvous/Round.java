@@ -103,6 +103,11 @@ public final class Round {
     return ranks.values().stream().map(rank -> rank.member).toList();
   }
 
+  /** The ranks that hung up without a word. */
+  public synchronized List<Member> vanished() {
+    return matching(rank -> !rank.connected && !rank.reportedFailure);
+  }
+
   /** The best explanation so far of why the round failed. It improves as ranks report. */
   public synchronized Optional<Failure> failure() {
     if (audit.foundMismatch()) {

@@ -1,6 +1,7 @@
 package io.sparknccl.internal.ml;
 
 import io.sparknccl.internal.shims.ScalaBridge;
+import io.sparknccl.internal.stage.storage.Jobs;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
@@ -64,7 +65,29 @@ public final class Summaries {
       double[] history,
       double[] variances,
       double[] coefficients) {
-    Dataset<?> vectors = Estimators.withVectors(data, model.getFeaturesCol());
+    try {
+      Jobs.cancelOnFailure(
+          data.sparkSession().sparkContext(),
+          () -> {
+            summarize(
+                model,
+                Estimators.withVectors(data, model.getFeaturesCol()),
+                history,
+                variances,
+                coefficients);
+            return model;
+          });
+    } catch (Exception e) {
+      throw Jobs.unreadable(e);
+    }
+  }
+
+  private static void summarize(
+      LinearRegressionModel model,
+      Dataset<?> vectors,
+      double[] history,
+      double[] variances,
+      double[] coefficients) {
     if (Arrays.stream(LinearRegressionModel.class.getMethods())
         .anyMatch(method -> method.getName().equals("createSummary"))) {
       // From Spark 4.1, where the constructor has other parameters.

@@ -55,7 +55,10 @@ public final class DataFrames {
     return ofPlan(spark, ScalaBridge.withArgument(relation, 1, attributes(schema)));
   }
 
-  /** Returns the same query, which Spark has yet to match with its caches and to plan. */
+  /**
+   * Returns the same query with a new plan, which sees a cache made since it last ran and shares no
+   * shuffle.
+   */
   public static Dataset<Row> unplanned(Dataset<Row> input) {
     return ofPlan(input.sparkSession(), input.queryExecution().commandExecuted());
   }

@@ -77,7 +77,7 @@ final class Attempt {
                 ? profiles.forBusyRanks(spec.backend(), spec.ranks(), cluster.executors())
                 : usual,
             sink);
-    this.pack = new Pack(cluster, profiles);
+    this.pack = new Pack(context, cluster, profiles);
     // The listener that does this too may be behind.
     CachedTable.all(context).forEach(table -> table.checkExecutors(cluster::executorIds));
   }
@@ -107,9 +107,8 @@ final class Attempt {
   }
 
   /** Runs a program on a DataFrame, from the fastest source that gives Spark's rows. */
-  <T, S extends PieceSummary> Outcome onFrame(Dataset<Row> input, FrameProgram<T, S> program)
+  <T, S extends PieceSummary> Outcome onFrame(Dataset<Row> planned, FrameProgram<T, S> program)
       throws AttemptFailure {
-    Dataset<Row> planned = InputRows.replan(input);
     SourceChoice choice = choose(planned);
     if (choice.tables() != null) {
       try {
@@ -126,8 +125,13 @@ final class Attempt {
         choice = choice.declined("a GPU is too full. " + failure.report().getMessage());
       }
     }
-    InputRows rows = InputRows.of(planned);
+    InputRows rows = rows(planned);
     return onPieces(packer(rows.rows(), rows.lasting(), program), program, noteOn(choice));
+  }
+
+  /** Returns the input's rows. Adaptive execution runs its shuffles in here. */
+  InputRows rows(Dataset<Row> planned) throws AttemptFailure {
+    return pack.reading(() -> InputRows.of(planned));
   }
 
   /**
@@ -137,7 +141,7 @@ final class Attempt {
    */
   Outcome fill(CachedTable table, Dataset<Row> planned) throws AttemptFailure {
     SourceChoice choice = choose(planned);
-    int partitions = table.blocks().getNumPartitions();
+    int partitions = pack.reading(table.blocks()::getNumPartitions);
     // Another plugin may have split the files differently.
     if (choice.tables() instanceof FilesSource files && files.partitions().size() == partitions) {
       try {
@@ -241,8 +245,8 @@ final class Attempt {
     return Assignment.make(manifests, spec.ranks(), perExecutor, stage.warm(), balance);
   }
 
-  private SourceChoice choose(Dataset<Row> planned) {
-    return SourceChoice.of(planned, obstacle());
+  private SourceChoice choose(Dataset<Row> planned) throws AttemptFailure {
+    return pack.reading(() -> SourceChoice.of(planned, obstacle()));
   }
 
   private Optional<String> obstacle() {

@@ -1,6 +1,7 @@
 package io.sparknccl.internal.stage.driver;
 
 import io.sparknccl.CollectiveException;
+import java.util.List;
 
 /** An attempt at a call has failed, and everything that it held has been released. */
 final class AttemptFailure extends Exception {
@@ -9,8 +10,15 @@ final class AttemptFailure extends Exception {
   private final CollectiveException report;
   private final boolean retriable;
 
+  private final transient List<String> lostExecutors;
+
   AttemptFailure(CollectiveException report, boolean retriable) {
+    this(report, retriable, List.of());
+  }
+
+  AttemptFailure(CollectiveException report, boolean retriable, List<String> lostExecutors) {
     super(report);
+    this.lostExecutors = lostExecutors;
     this.report = report;
     this.retriable = retriable;
   }
@@ -21,5 +29,10 @@ final class AttemptFailure extends Exception {
 
   boolean isRetriable() {
     return retriable;
+  }
+
+  /** Those whose ranks vanished, which Spark may not have noticed yet. */
+  List<String> lostExecutors() {
+    return lostExecutors;
   }
 }

@@ -125,7 +125,8 @@ final class BarrierJob {
         kind == Kind.LOST
             || kind == Kind.CONNECTION
             || (kind == Kind.CANCELLED && failures.lost().isPresent());
-    return new AttemptFailure(report, retriable && !cancelled);
+    return new AttemptFailure(
+        report, retriable && !cancelled, round.vanished().stream().map(Member::executor).toList());
   }
 
   /**

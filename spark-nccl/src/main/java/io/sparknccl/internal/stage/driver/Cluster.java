@@ -10,10 +10,10 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.OptionalInt;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.locks.LockSupport;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.spark.SparkConf;
@@ -32,13 +32,15 @@ public final class Cluster {
           "spark.network.crypto.enabled",
           "spark.authenticate.enableSaslEncryption",
           "spark.ssl.rpc.enabled");
-  private static final long POLL_NANOS = 50_000_000;
 
   /** How long a default rank count waits for more executors, where their number is known. */
   private static final Duration FOR_THE_REST = Duration.ofSeconds(30);
 
   /** The same where it is not, counted from the latest to register. */
   private static final Duration FOR_ANOTHER = Duration.ofSeconds(3);
+
+  /** How long Spark's accounts of an executor that comes or goes may disagree. */
+  private static final Duration UNSETTLED = Duration.ofSeconds(1);
 
   private final SparkContext context;
   private final SparkConf conf;
@@ -132,13 +134,15 @@ public final class Cluster {
         start - TimeUnit.MILLISECONDS.toNanos(System.currentTimeMillis() - context.startTime());
     // In an application that has run for a while, the executors are all there.
     changed = Math.min(start, changed + FOR_THE_REST.toNanos());
-    while (count < expected.orElse(Integer.MAX_VALUE)
-        && (count == 0 || System.nanoTime() - changed < patience.toNanos())
-        && System.nanoTime() - start < timeout.toNanos()) {
-      pause();
-      int now = executors();
-      changed = now == count ? changed : System.nanoTime();
-      count = now;
+    try (CancellableWait wait = new CancellableWait(context, "executors")) {
+      while (count < expected.orElse(Integer.MAX_VALUE)
+          && (count == 0 || System.nanoTime() - changed < patience.toNanos())
+          && System.nanoTime() - start < timeout.toNanos()) {
+        wait.pause();
+        int now = executors();
+        changed = now == count ? changed : System.nanoTime();
+        count = now;
+      }
     }
     if (count == 0) {
       throw new CollectiveException(
@@ -159,52 +163,70 @@ public final class Cluster {
 
     long start = System.nanoTime();
     boolean announced = false;
-    while (true) {
-      int executors = executors();
-      int slots = slots(profile, backend);
-      if (slots >= ranks) {
-        return Math.max(1, slots / Math.max(1, executors));
+    long incomplete = start;
+    try (CancellableWait wait = new CancellableWait(context, "executors")) {
+      while (true) {
+        int executors = executors();
+        int slots = slots(profile, backend);
+        if (slots >= ranks) {
+          return Math.max(1, slots / Math.max(1, executors));
+        }
+        String has = Messages.count(slots, gpu ? "GPU slot" : "slot");
+        // These masters will never grow, though one replaces an executor that it has lost.
+        if (!LOCAL_CLUSTER.matcher(context.master()).matches()
+            || executors != expectedExecutors().orElse(0)) {
+          incomplete = System.nanoTime();
+        }
+        boolean complete = isLocal() || System.nanoTime() - incomplete > UNSETTLED.toNanos();
+        if (complete || System.nanoTime() - start > timeout.toNanos()) {
+          throw new CollectiveException(
+              "Cannot start %s: %s has %s. %s"
+                  .formatted(
+                      Messages.count(ranks, "rank"),
+                      isLocal() ? context.master() : "the cluster",
+                      has,
+                      remedy(ranks, slots, gpu)));
+        }
+        if (!announced && System.nanoTime() - start > FOR_ANOTHER.toNanos()) {
+          LOG.warn(
+              "Waiting up to {} for executors: {} ranks, but the cluster has {}",
+              Messages.time(timeout),
+              ranks,
+              has);
+          announced = true;
+        }
+        wait.pause();
       }
-      String has = Messages.count(slots, gpu ? "GPU slot" : "slot");
-      // These masters will never grow.
-      boolean complete =
-          isLocal()
-              || (LOCAL_CLUSTER.matcher(context.master()).matches()
-                  && executors == expectedExecutors().orElse(0));
-      if (complete || System.nanoTime() - start > timeout.toNanos()) {
-        throw new CollectiveException(
-            "Cannot start %s: %s has %s. %s"
-                .formatted(
-                    Messages.count(ranks, "rank"),
-                    isLocal() ? context.master() : "the cluster",
-                    has,
-                    remedy(ranks, slots, gpu)));
+    }
+  }
+
+  /** Waits briefly for Spark to notice a loss, so that it gives no task to those executors. */
+  void awaitRemoval(List<String> lost) {
+    long start = System.nanoTime();
+    try (CancellableWait wait = new CancellableWait(context, "executors")) {
+      while (!isLocal()
+          && !Collections.disjoint(executorIds(), lost)
+          && System.nanoTime() - start < FOR_ANOTHER.toNanos()) {
+        wait.pause();
       }
-      if (!announced && System.nanoTime() - start > FOR_ANOTHER.toNanos()) {
-        LOG.warn(
-            "Waiting up to {} for executors: {} ranks, but the cluster has {}",
-            Messages.time(timeout),
-            ranks,
-            has);
-        announced = true;
-      }
-      pause();
     }
   }
 
   /** Returns where the executors are. One that has just registered takes a moment to say. */
   public List<ExecutorLocation> awaitPlaces(Duration timeout) {
     long start = System.nanoTime();
-    while (true) {
-      List<String> ids = executorIds();
-      List<ExecutorLocation> places = new ArrayList<>();
-      ScalaBridge.toJava(context.env().blockManager().master().getMemoryStatus().keysIterator())
-          .forEachRemaining(id -> places.add(new ExecutorLocation(id.executorId(), id.host())));
-      places.removeIf(place -> !ids.contains(place.executor()));
-      if (places.size() == ids.size() || System.nanoTime() - start > timeout.toNanos()) {
-        return places;
+    try (CancellableWait wait = new CancellableWait(context, "executors")) {
+      while (true) {
+        List<String> ids = executorIds();
+        List<ExecutorLocation> places = new ArrayList<>();
+        ScalaBridge.toJava(context.env().blockManager().master().getMemoryStatus().keysIterator())
+            .forEachRemaining(id -> places.add(new ExecutorLocation(id.executorId(), id.host())));
+        places.removeIf(place -> !ids.contains(place.executor()));
+        if (places.size() == ids.size() || System.nanoTime() - start > timeout.toNanos()) {
+          return places;
+        }
+        wait.pause();
       }
-      pause();
     }
   }
 
@@ -242,12 +264,5 @@ public final class Cluster {
 
   private String driverHost() {
     return conf.get("spark.driver.host");
-  }
-
-  private void pause() {
-    LockSupport.parkNanos(POLL_NANOS);
-    if (Thread.currentThread().isInterrupted() || context.isStopped()) {
-      throw new CollectiveException("Cannot start: the wait for executors was interrupted.");
-    }
   }
 }

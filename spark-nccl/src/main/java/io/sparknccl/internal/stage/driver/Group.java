@@ -23,7 +23,6 @@ import io.sparknccl.internal.stage.sink.Sink;
 import io.sparknccl.internal.stage.source.CachedTable;
 import io.sparknccl.internal.stage.source.InputRows;
 import io.sparknccl.internal.stage.source.SourceNote;
-import io.sparknccl.internal.stage.storage.Jobs;
 import io.sparknccl.internal.stage.storage.PieceSummary;
 import java.io.IOException;
 import java.net.InetSocketAddress;
@@ -56,7 +55,7 @@ public final class Group implements AutoCloseable {
   private final SparkContext context;
   private final Settings settings;
   private final Cluster cluster;
-  private final ContextState shared;
+  private final CallRunner runner;
 
   private final String backendReason;
   private final RendezvousServer server;
@@ -92,7 +91,7 @@ public final class Group implements AutoCloseable {
     this.context = spark.sparkContext();
     this.settings = settings;
     this.cluster = new Cluster(context).checked(settings);
-    this.shared = ContextState.of(context);
+    this.runner = new CallRunner(spark, settings.retries());
     BackendChoice choice = BackendChoice.make(settings, cluster);
     BackendProvider backend = choice.provider();
     this.backendReason = choice.reason();
@@ -164,13 +163,14 @@ public final class Group implements AutoCloseable {
             program.name(),
             new Sink(driverBytes, true),
             program.wantsCores(),
-            attempt -> attempt.onFrame(input, program));
+            input,
+            (attempt, planned) -> attempt.onFrame(planned, program));
     return Results.wrap(spark, outcome, partitions, program.resultSchema());
   }
 
   /** As {@link #call}, but returns rank 0's blocks. */
   public Fetched fetch(Dataset<Row> input, FrameProgram<?, ?> program) {
-    return fetch(program, attempt -> attempt.onFrame(input, program));
+    return fetch(program, input, (attempt, planned) -> attempt.onFrame(planned, program));
   }
 
   /**
@@ -180,7 +180,7 @@ public final class Group implements AutoCloseable {
    */
   public <T> Fetched fetch(Supplier<RDD<T>> pieces, Program<T, ?> program) {
     SourceNote source = new SourceNote(SourceNote.ROWS, "the input is an RDD");
-    return fetch(program, attempt -> attempt.onPieces(pieces.get(), program, source));
+    return fetch(program, null, (attempt, none) -> attempt.onPieces(pieces.get(), program, source));
   }
 
   /** Reads the input once, keeps its rows on the executors, and returns a DataFrame of them. */
@@ -192,10 +192,10 @@ public final class Group implements AutoCloseable {
             "cache",
             Sink.DRIVER,
             false,
-            attempt -> {
-              Dataset<Row> planned = InputRows.replan(input);
+            input,
+            (attempt, planned) -> {
               CachedTable table =
-                  new CachedTable(InputRows.of(planned).rows(), input.schema(), ranks());
+                  new CachedTable(attempt.rows(planned).rows(), input.schema(), ranks());
               tables.add(table);
               try {
                 table.checkExecutors(cluster::executorIds);
@@ -220,12 +220,7 @@ public final class Group implements AutoCloseable {
                 () ->
                     new IllegalArgumentException(
                         "Cannot uncache this DataFrame: pass the very one that cache returned."));
-    lock();
-    try {
-      drop(table);
-    } finally {
-      shared.calls().unlock();
-    }
+    runner.alone(() -> drop(table));
   }
 
   /** The metrics of the latest call that succeeded. */
@@ -251,63 +246,37 @@ public final class Group implements AutoCloseable {
 
   /** One attempt's work. */
   private interface Work {
-    Outcome run(Attempt attempt) throws AttemptFailure;
+    Outcome run(Attempt attempt, Dataset<Row> planned) throws AttemptFailure;
   }
 
-  private Fetched fetch(Program<?, ?> program, Work work) {
-    Outcome outcome = run(program.name(), Sink.DRIVER, program.wantsCores(), work);
+  private Fetched fetch(Program<?, ?> program, @Nullable Dataset<Row> input, Work work) {
+    Outcome outcome = run(program.name(), Sink.DRIVER, program.wantsCores(), input, work);
     outcome.free();
     return new Fetched(outcome.onDriver(), outcome.metrics());
   }
 
-  private Outcome run(String name, Sink sink, boolean wantsCores, Work work) {
-    lock();
-    try {
-      Outcome outcome =
-          retry(
-              name, work, () -> new Attempt(context, cluster, spec, stage, name, sink, wantsCores));
-      CallMetrics metrics = outcome.metrics();
-      lastMetrics = metrics;
-      LOG.info("{} read from {}", name, new SourceNote(metrics.source(), metrics.sourceReason()));
-      return outcome;
-    } finally {
-      shared.calls().unlock();
-    }
+  private Outcome run(
+      String name, Sink sink, boolean wantsCores, @Nullable Dataset<Row> input, Work work) {
+    checkOpen();
+    return runner.run(
+        name,
+        input,
+        planned -> {
+          checkOpen();
+          Outcome outcome =
+              work.run(new Attempt(context, cluster, spec, stage, name, sink, wantsCores), planned);
+          CallMetrics metrics = outcome.metrics();
+          lastMetrics = metrics;
+          LOG.info(
+              "{} read from {}", name, new SourceNote(metrics.source(), metrics.sourceReason()));
+          return outcome;
+        });
   }
 
-  private Outcome retry(String name, Work work, Supplier<Attempt> attempts) {
-    CollectiveException first = null;
-    for (int retries = 0; ; retries++) {
-      try {
-        checkOpen();
-        return work.run(attempts.get());
-      } catch (AttemptFailure failure) {
-        if (!failure.isRetriable()) {
-          throw failure.report();
-        }
-        first = first == null ? failure.report() : first;
-        if (retries == settings.retries()) {
-          throw first;
-        }
-        LOG.warn("Starting {} again: {}", name, failure.report().getMessage());
-      } catch (CollectiveException e) {
-        Optional.ofNullable(first).ifPresent(e::addSuppressed);
-        throw e;
-      }
-    }
-  }
-
-  private void lock() {
-    try {
-      shared.calls().lockInterruptibly();
-    } catch (InterruptedException e) {
-      throw Jobs.interrupted(e);
-    }
-  }
-
-  private void drop(CachedTable table) {
-    tables.remove(table);
+  /** Returns whether the table was this group's, and open. */
+  private boolean drop(CachedTable table) {
     table.close();
+    return tables.remove(table);
   }
 
   /** Spark's own reads of a table must not complete it from a second run of its input. */
@@ -321,7 +290,7 @@ public final class Group implements AutoCloseable {
   }
 
   private void checkOpen() {
-    if (closed.get()) {
+    if (closed.get() || context.isStopped()) {
       throw new IllegalStateException("Cannot use this group: it is closed.");
     }
   }

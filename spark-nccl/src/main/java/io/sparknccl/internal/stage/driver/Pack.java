@@ -17,22 +17,35 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ExecutionException;
+import java.util.function.Supplier;
 import org.apache.spark.Dependency;
 import org.apache.spark.ShuffleDependency;
+import org.apache.spark.SparkContext;
 import org.apache.spark.api.java.JavaFutureAction;
 import org.apache.spark.rdd.RDD;
 
 /** The ordinary stage that packs a call's input on every core. */
 final class Pack {
+  private final SparkContext context;
   private final Cluster cluster;
   private final TaskProfiles profiles;
   private final List<String> executors;
 
   /** Make it before the input is planned, since adaptive execution runs its shuffles then. */
-  Pack(Cluster cluster, TaskProfiles profiles) {
+  Pack(SparkContext context, Cluster cluster, TaskProfiles profiles) {
+    this.context = context;
     this.cluster = cluster;
     this.profiles = profiles;
     this.executors = cluster.executorIds();
+  }
+
+  /** Runs a step in which Spark works on the input, on this thread. */
+  <T> T reading(Supplier<T> step) throws AttemptFailure {
+    try {
+      return step.get();
+    } catch (Exception e) {
+      throw unreadable(e);
+    }
   }
 
   /** Stores the pieces. The caller frees them, however this ends. */
@@ -40,13 +53,15 @@ final class Pack {
       String call, RDD<T> pieces, Class<T> type, PieceSummary.Maker<T, S> maker)
       throws AttemptFailure {
     long start = System.nanoTime();
-    String description = Jobs.describe(pieces.sparkContext(), call + ": pack");
+    String description = Jobs.describe(context, call + ": pack");
     JavaFutureAction<List<byte[]>> job =
-        Jobs.store(
-            pieces,
-            summarizer(maker),
-            profiles.forPack(pieces),
-            Map.of(Jobs.DESCRIPTION, description));
+        reading(
+            () ->
+                Jobs.store(
+                    pieces,
+                    summarizer(maker),
+                    profiles.forPack(pieces),
+                    Map.of(Jobs.DESCRIPTION, description)));
     try {
       List<Manifest<S>> manifests = job.get().stream().map(Manifest::<S>decode).toList();
       checkUndisturbed(pieces, manifests);
@@ -60,11 +75,14 @@ final class Pack {
       if (cause.getCause() instanceof InvalidRowException invalid) {
         throw new IllegalArgumentException(invalid.getMessage(), cause);
       }
-      CollectiveException report =
-          new CollectiveException("Cannot read the input: " + cause.getMessage(), cause);
-      throw new AttemptFailure(
-          report, !lostExecutors(pieces).isEmpty() && !Jobs.isCancellation(cause));
+      throw unreadable(cause);
     }
+  }
+
+  private AttemptFailure unreadable(Throwable cause) {
+    CollectiveException report = Jobs.unreadable(cause);
+    boolean stopped = cause instanceof InterruptedException || Jobs.isCancellation(cause);
+    return new AttemptFailure(report, !stopped && !lostExecutors().isEmpty());
   }
 
   /**
@@ -73,7 +91,7 @@ final class Pack {
    */
   private void checkUndisturbed(RDD<?> pieces, List<? extends Manifest<?>> manifests)
       throws AttemptFailure {
-    List<String> lost = lostExecutors(pieces);
+    List<String> lost = lostExecutors();
     boolean repeated = manifests.stream().anyMatch(manifest -> manifest.stageAttempt() > 0);
     if ((repeated || !lost.isEmpty()) && hasShuffle(pieces, new HashSet<>())) {
       String what = lost.isEmpty() ? "part of a shuffle" : "executor " + Messages.list(lost);
@@ -82,8 +100,8 @@ final class Pack {
     }
   }
 
-  private List<String> lostExecutors(RDD<?> pieces) {
-    List<String> alive = pieces.sparkContext().isStopped() ? executors : cluster.executorIds();
+  private List<String> lostExecutors() {
+    List<String> alive = context.isStopped() ? executors : cluster.executorIds();
     return executors.stream().filter(id -> !alive.contains(id)).toList();
   }
 

@@ -1,5 +1,6 @@
 package io.sparknccl.internal.stage.source;
 
+import io.sparknccl.internal.shims.DataFrames;
 import io.sparknccl.internal.stage.storage.Manifest;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Dataset;
@@ -59,7 +60,8 @@ final class CachedRelation extends BaseRelation implements TableScan {
   @Override
   @SuppressWarnings("unchecked")
   public RDD<Row> buildScan() {
-    RDD<?> rows = table.isOpen() ? table.rows() : InputRows.replan(input).queryExecution().toRdd();
+    RDD<?> rows =
+        table.isOpen() ? table.rows() : DataFrames.unplanned(input).queryExecution().toRdd();
     return (RDD<Row>) rows;
   }
 

@@ -49,15 +49,10 @@ public record InputRows(RDD<InternalRow> rows, boolean lasting) {
     }
   }
 
-  /** Returns a new plan, which sees a cache made since the input last ran and shares no shuffle. */
-  public static Dataset<Row> replan(Dataset<Row> input) {
-    return DataFrames.unplanned(input);
-  }
-
   /**
    * Plans the input.
    *
-   * @param input as {@link #replan} returns it
+   * @param input as {@link DataFrames#unplanned} returns it
    */
   public static InputRows of(Dataset<Row> input) {
     // Code generation reads the settings of the thread's active session, which may be another.
@@ -108,14 +103,14 @@ public record InputRows(RDD<InternalRow> rows, boolean lasting) {
             batches -> new CachedRows(batches, schema, columns)));
   }
 
-  static List<Object> outputIds(LogicalPlan plan) {
+  private static List<Object> outputIds(LogicalPlan plan) {
     return ScalaBridge.callForSeq(plan, "output", Attribute.class).stream()
         .<Object>map(Attribute::exprId)
         .toList();
   }
 
   /** The ids of the columns that a plan shows; any other expression stands for itself. */
-  static List<Object> ids(LogicalPlan plan) {
+  private static List<Object> ids(LogicalPlan plan) {
     return ScalaBridge.callForSeq(
             plan, plan instanceof Project ? "projectList" : "output", Object.class)
         .stream()

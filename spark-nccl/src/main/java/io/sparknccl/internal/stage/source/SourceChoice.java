@@ -1,6 +1,7 @@
 package io.sparknccl.internal.stage.source;
 
 import io.sparknccl.internal.rows.SourceDeclined;
+import io.sparknccl.internal.shims.DataFrames;
 import io.sparknccl.internal.table.Selection;
 import java.util.Optional;
 import org.apache.spark.sql.Dataset;
@@ -25,7 +26,7 @@ public record SourceChoice(
   /**
    * Chooses the fastest source that the plan allows.
    *
-   * @param input as {@link InputRows#replan} returns it
+   * @param input as {@link DataFrames#unplanned} returns it
    * @param obstacle why the ranks cannot take cuDF tables, if they cannot
    */
   public static SourceChoice of(Dataset<Row> input, Optional<String> obstacle) {
@@ -44,11 +45,7 @@ public record SourceChoice(
 
   private static SourceChoice choose(Dataset<Row> input, Optional<String> obstacle) {
     QueryExecution query = input.queryExecution();
-    Optional<CachedColumns> plain =
-        obstacle.isEmpty() ? CachedColumns.of(query.analyzed()) : Optional.empty();
-    if (plain.isPresent()) {
-      return onCache(plain.get().table(), plain.get().selection());
-    }
+
     LogicalPlan leaf = query.optimizedPlan();
     while (leaf instanceof Project || leaf instanceof Filter) {
       leaf = (LogicalPlan) ((UnaryLike<?>) leaf).child();

@@ -5,7 +5,10 @@ import io.sparknccl.internal.shims.ScalaBridge;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.UUID;
+import java.util.function.Supplier;
 import java.util.regex.Pattern;
+import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.apache.spark.SparkContext;
 import org.apache.spark.api.java.JavaFutureAction;
 import org.apache.spark.rdd.RDD;
@@ -37,14 +40,35 @@ public final class Jobs {
     if (profile != null) {
       reports.withResources(profile);
     }
-    SparkContext context = rdd.sparkContext();
+    return withProperties(rdd.sparkContext(), properties, () -> reports.toJavaRDD().collectAsync());
+  }
+
+  /** Runs something under local properties, and then restores the thread's own. */
+  public static <T> T withProperties(
+      SparkContext context, Map<String, @Nullable String> properties, Supplier<T> work) {
     Map<String, @Nullable String> before = new HashMap<>();
     properties.keySet().forEach(key -> before.put(key, context.getLocalProperty(key)));
     try {
       properties.forEach(context::setLocalProperty);
-      return reports.toJavaRDD().collectAsync();
+      return work.get();
     } finally {
       before.forEach(context::setLocalProperty);
+    }
+  }
+
+  /** Runs work, and if it throws cancels its jobs, which an interruption would leave running. */
+  public static <T> T cancelOnFailure(SparkContext context, Supplier<T> work) {
+    String tag = "spark-nccl-" + UUID.randomUUID();
+    context.addJobTag(tag);
+    try {
+      return work.get();
+    } catch (Exception e) {
+      if (!context.isStopped()) {
+        context.cancelJobsWithTag(tag);
+      }
+      throw e;
+    } finally {
+      context.removeJobTag(tag);
     }
   }
 
@@ -56,13 +80,21 @@ public final class Jobs {
 
   /** Whether a job ended because someone cancelled it. Spark says so only in words. */
   public static boolean isCancellation(Throwable jobError) {
-    return CANCELLED.matcher(String.valueOf(jobError.getMessage())).lookingAt();
+    return ExceptionUtils.getThrowableList(jobError).stream()
+        .anyMatch(error -> CANCELLED.matcher(String.valueOf(error.getMessage())).lookingAt());
   }
 
   public static void free(RDD<?> rdd) {
     if (!rdd.sparkContext().isStopped()) {
       rdd.unpersist(false);
     }
+  }
+
+  /** Returns the exception that reports a failure of the input's own query. */
+  public static CollectiveException unreadable(Throwable cause) {
+    return cause instanceof InterruptedException interruption
+        ? interrupted(interruption)
+        : new CollectiveException("Cannot read the input: " + cause.getMessage(), cause);
   }
 
   /** Keeps the interruption, and returns the exception that reports it. */
