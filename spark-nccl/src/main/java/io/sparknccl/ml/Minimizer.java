@@ -3,10 +3,13 @@ package io.sparknccl.ml;
 import static java.util.Objects.requireNonNull;
 
 import io.sparknccl.Batch;
+import io.sparknccl.CollectiveException;
 import io.sparknccl.Communicator;
 import io.sparknccl.internal.ml.optim.Lockstep;
 import io.sparknccl.internal.ml.optim.Optimizer;
 import io.sparknccl.internal.ml.optim.Progress;
+import io.sparknccl.internal.rows.Heap;
+import io.sparknccl.internal.stage.sink.DriverLimits;
 import io.sparknccl.spark.SparkCollectives;
 import java.io.Serializable;
 import java.util.Arrays;
@@ -37,7 +40,11 @@ public final class Minimizer implements Serializable {
   private static final StructType RESULT =
       new StructType()
           .add("point", SQLDataTypes.VectorType())
-          .add("history", SQLDataTypes.VectorType());
+          .add("history", SQLDataTypes.VectorType())
+          .add("stop", "string");
+
+  /** Beside the optimiser's: the start, the L1 strengths, a point, its gradient, and the sums. */
+  private static final int OWN_VECTORS = 5;
 
   private final Optimizer optimizer;
   private final double @Nullable [] l1;
@@ -82,11 +89,22 @@ public final class Minimizer implements Serializable {
       SparkCollectives group, Dataset<Row> data, double[] start, LocalLoss.Factory losses) {
     check(start);
     requireNonNull(losses, "losses");
+    String action = "minimise over " + start.length + " coordinates";
+    DriverLimits.of(data.sparkSession().sparkContext())
+        .check(action, 8L * start.length, group.ranks());
     Dataset<Row> result =
         group.mapRanks(
             data,
             RESULT,
             rank -> {
+              if (rank.communicator().rank() == 0) {
+                long bytes = 8L * start.length * (optimizer.vectors() + OWN_VECTORS);
+                Heap.require(
+                    bytes,
+                    () -> action,
+                    "allow fewer than 10 iterations, whose history is smaller");
+                Heap.reserve(bytes);
+              }
               LocalLoss loss = losses.create(rank);
               try (AutoCloseable unused = loss instanceof AutoCloseable own ? own : null) {
                 return Batch.fromRows(
@@ -95,13 +113,22 @@ public final class Minimizer implements Serializable {
                         .map(
                             best ->
                                 RowFactory.create(
-                                    Vectors.dense(best.point()), Vectors.dense(best.history())))
+                                    Vectors.dense(best.point()),
+                                    Vectors.dense(best.history()),
+                                    best.stop().name()))
                         .toList());
               }
             });
     try {
       Row row = result.collectAsList().get(0);
-      return new Minimum(row.<Vector>getAs(0).toArray(), row.<Vector>getAs(1).toArray());
+      return found(
+          new Optimizer.Solution(
+              row.<Vector>getAs(0).toArray(),
+              row.<Vector>getAs(1).toArray(),
+              Optimizer.Stop.valueOf(row.getString(2))),
+          true);
+    } catch (Exception e) {
+      throw new CollectiveException("Cannot fetch the minimum: " + e.getMessage(), e);
     } finally {
       SparkCollectives.release(result);
     }
@@ -110,16 +137,27 @@ public final class Minimizer implements Serializable {
   /**
    * Minimises inside a rank. Every rank calls it, and gets the same result; rank 0's start counts.
    */
+  @SuppressWarnings("EnumOrdinal") // All ranks run one version.
   public Minimum minimize(Communicator comm, LocalLoss loss, double[] start) {
     check(start);
     Optional<Optimizer.Solution> best = lead(comm, loss, start, 1);
-    int[] length = {best.map(solution -> solution.history().length).orElse(0)};
-    comm.broadcast(comm.wrap(length), 0);
+    int[] header =
+        best.map(solution -> new int[] {solution.history().length, solution.stop().ordinal()})
+            .orElseGet(() -> new int[2]);
+    comm.broadcast(comm.wrap(header), 0);
     double[] point = best.map(Optimizer.Solution::point).orElseGet(start::clone);
-    double[] history = best.map(Optimizer.Solution::history).orElseGet(() -> new double[length[0]]);
+    double[] history = best.map(Optimizer.Solution::history).orElseGet(() -> new double[header[0]]);
     comm.broadcast(comm.wrap(point), 0);
     comm.broadcast(comm.wrap(history), 0);
-    return new Minimum(point, history);
+    return found(
+        new Optimizer.Solution(point, history, Optimizer.Stop.values()[header[1]]),
+        best.isPresent());
+  }
+
+  private static Minimum found(Optimizer.Solution solution, boolean warns) {
+    solution.warning().filter(text -> warns).ifPresent(text -> LOG.warn("minimize: {}", text));
+    return new Minimum(
+        solution.point(), solution.history(), Minimum.Stop.valueOf(solution.stop().name()));
   }
 
   private Optional<Optimizer.Solution> lead(
@@ -130,6 +168,7 @@ public final class Minimizer implements Serializable {
     return Lockstep.run(
         comm,
         length,
+        length + 1,
         (coefficients, local) -> {
           coefficients.copyTo(point);
           Arrays.fill(gradient, 0);

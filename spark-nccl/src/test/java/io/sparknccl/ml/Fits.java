@@ -87,7 +87,7 @@ final class Fits {
         : ((LinearRegressionModel) model).summary().objectiveHistory();
   }
 
-  private static double[] all(Model<?> model) {
+  static double[] all(Model<?> model) {
     double[] intercepts =
         model instanceof LogisticRegressionModel logistic
             ? logistic.interceptVector().toArray()

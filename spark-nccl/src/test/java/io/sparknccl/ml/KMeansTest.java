@@ -15,6 +15,7 @@ import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -127,5 +128,26 @@ class KMeansTest {
     return Arrays.stream(model.clusterCenters())
         .flatMapToDouble(centre -> Arrays.stream(centre.toArray()))
         .toArray();
+  }
+
+  /** Picking them takes longer than the timeout. */
+  @Test
+  @Tag("full")
+  void pickingThousandsOfCentresIsNoTimeout() {
+    SparkSession spark = Sessions.contract();
+    Dataset<Row> data = Data.frame(Data.rows(8000, 24, 0, Data.Storage.DENSE), 2);
+    spark.conf().set("spark.nccl.timeout", "3s");
+    try {
+      assertThat(
+              new CollectiveKMeans()
+                  .setK(3000)
+                  .setMaxIter(1)
+                  .setNumRanks(2)
+                  .fit(data)
+                  .clusterCenters())
+          .hasSize(3000);
+    } finally {
+      spark.conf().set("spark.nccl.timeout", "60s");
+    }
   }
 }

@@ -12,6 +12,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.stream.IntStream;
 import org.apache.spark.ml.Model;
 import org.apache.spark.ml.attribute.NominalAttribute;
 import org.apache.spark.ml.classification.LogisticRegression;
@@ -24,6 +25,7 @@ import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.functions;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -207,6 +209,29 @@ class LinearModelsTest {
       Fits.assertSame(Fits.ours(logistic, parameters, Data.frame(rows, 2), 2), expected);
     } finally {
       spark.conf().unset("spark.nccl.ml.memoryPerRank");
+    }
+  }
+
+  /** Rank 0 solves the normal equations alone, for longer than the timeout. */
+  @Test
+  @Tag("full")
+  void solvingThousandsOfEquationsIsNoTimeout() {
+    SparkSession spark = Sessions.contract();
+    int features = 2500;
+    List<Row> rows =
+        IntStream.range(0, features)
+            .mapToObj(
+                j ->
+                    RowFactory.create(
+                        j % 7.0, Vectors.sparse(features, new int[] {j}, new double[] {1}), 1.0))
+            .toList();
+    spark.conf().set("spark.nccl.timeout", "3s");
+    try {
+      Model<?> model = Fits.ours(false, Map.of("fitIntercept", false), Data.frame(rows, 2), 2);
+      Fits.assertClose(
+          Fits.slopes(model), rows.stream().mapToDouble(row -> row.getDouble(0)).toArray(), 1e-9);
+    } finally {
+      spark.conf().set("spark.nccl.timeout", "60s");
     }
   }
 }

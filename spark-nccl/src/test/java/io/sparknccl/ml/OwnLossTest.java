@@ -8,9 +8,12 @@ import io.sparknccl.spark.RankContext;
 import io.sparknccl.spark.SparkCollectives;
 import io.sparknccl.testing.AtEachSize;
 import io.sparknccl.testing.Contract;
+import io.sparknccl.testing.Logs;
 import io.sparknccl.testing.Ranks;
 import io.sparknccl.testing.Sessions;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
 import java.util.stream.IntStream;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaSparkContext;
@@ -96,5 +99,37 @@ class OwnLossTest {
         .containsExactly(18, 12, 15);
     assertThat(group.aggregate(numbers.filter(n -> false), 2, (sums, n) -> sums[0]++))
         .containsExactly(0, 0);
+  }
+
+  @Test
+  void aMinimumSaysWhyItStoppedAndAFailedLineSearchWarns() {
+    SparkCollectives group = Sessions.group(Sessions.contract(), 2);
+    Dataset<Row> ids = Sessions.contract().range(5).toDF();
+    LocalLoss.Factory wrongGradient =
+        rank ->
+            (point, gradient) -> {
+              gradient[0] = -1 - point[0];
+              return point[0] * point[0] + point[0];
+            };
+    List<Minimum.Stop> stops = new ArrayList<>();
+    List<String> warnings =
+        Logs.warningsOf(
+            () -> {
+              stops.add(
+                  Minimizer.lbfgs()
+                      .minimize(group, ids, new double[2], OwnLossTest::distances)
+                      .stop());
+              stops.add(
+                  Minimizer.lbfgs()
+                      .withMaxIterations(0)
+                      .minimize(group, ids, new double[2], OwnLossTest::distances)
+                      .stop());
+              stops.add(
+                  Minimizer.lbfgs().minimize(group, ids, new double[1], wrongGradient).stop());
+            });
+    assertThat(stops)
+        .containsExactly(
+            Minimum.Stop.CONVERGED, Minimum.Stop.MAX_ITERATIONS, Minimum.Stop.LINE_SEARCH_FAILED);
+    assertThat(warnings).singleElement().asString().contains("the line search failed");
   }
 }

@@ -5,8 +5,10 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.sparknccl.CollectiveException;
 import io.sparknccl.testing.Contract;
+import io.sparknccl.testing.Logs;
 import io.sparknccl.testing.Sessions;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Stream;
 import org.apache.spark.ml.Estimator;
 import org.apache.spark.ml.linalg.Matrices;
@@ -135,5 +137,30 @@ class RefusalsTest {
     } finally {
       spark.conf().unset("spark.nccl.ml.memoryPerRank");
     }
+  }
+
+  @Test
+  void aStrayLabelIsNamedInAWarning() {
+    List<Row> rows = List.of(Data.row(0, 1), Data.row(1, 2), Data.row(20_000, 3));
+    CollectiveLogisticRegression estimator =
+        new CollectiveLogisticRegression().setMaxIter(1).setNumRanks(2);
+    assertThat(Logs.warningsOf(() -> estimator.fit(Data.frame(rows, 2))))
+        .singleElement()
+        .asString()
+        .contains("largest label is 20000", "20001 classes", "only 3");
+    assertThat(Logs.warningsOf(() -> estimator.fit(Data.frame(rows.subList(0, 2), 2)))).isEmpty();
+  }
+
+  /** Without an intercept, two features that are far from zero are nearly the same to L-BFGS. */
+  @Test
+  void aFitWhoseLineSearchFailsWarns() {
+    List<Row> rows =
+        Data.change(
+            Data.rows(50, 2, 0, Data.Storage.DENSE), x -> new double[] {x[0] + 1e12, x[1] + 1e12});
+    Map<String, Object> parameters = Map.of("solver", "l-bfgs", "fitIntercept", false);
+    assertThat(Logs.warningsOf(() -> Fits.ours(false, parameters, Data.frame(rows, 2), 2)))
+        .singleElement()
+        .asString()
+        .contains("linear regression: the line search failed");
   }
 }

@@ -96,7 +96,7 @@ final class Frames {
         writeText(call.description(), out);
       }
     } else if (message instanceof Note note) {
-      out.writeByte('N');
+      out.writeByte(note.warning() ? 'W' : 'N');
       writeText(note.text(), out);
     } else if (message instanceof Failed failed) {
       out.writeByte('X');
@@ -118,7 +118,8 @@ final class Frames {
       case 'O' -> new Offers(readList(in, Frames::readBytes));
       case 'H' -> new Heartbeat(readList(in, Frames::readCall));
       case 'X' -> new Failed(new Failure(readKind(in), in.getInt(), readText(in)));
-      case 'N' -> new Note(readText(in));
+      case 'N' -> new Note(false, readText(in));
+      case 'W' -> new Note(true, readText(in));
       case 'F' -> new Finished();
       case 'C' -> new Commit();
       default -> throw new ProtocolException("a frame has the unknown tag " + tag);

@@ -25,7 +25,7 @@ sealed interface Message {
   record Heartbeat(List<Call> calls) implements Message {}
 
   /** Rank: log this. */
-  record Note(String text) implements Message {}
+  record Note(boolean warning, String text) implements Message {}
 
   /** Rank: my function has returned, and my last heartbeat had my last call. */
   record Finished() implements Message {}

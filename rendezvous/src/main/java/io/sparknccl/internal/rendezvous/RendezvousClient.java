@@ -94,7 +94,12 @@ public final class RendezvousClient implements AutoCloseable {
 
   /** Sends a line for the driver's log. */
   public void note(String text) {
-    link.send(new Message.Note(text));
+    link.send(new Message.Note(false, text));
+  }
+
+  /** As {@link #note}, for a warning. */
+  public void warn(String text) {
+    link.send(new Message.Note(true, text));
   }
 
   /** Waits until all ranks have finished and the driver has found their calls the same. */

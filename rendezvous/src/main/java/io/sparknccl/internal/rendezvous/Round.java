@@ -56,6 +56,7 @@ public final class Round {
   private final CallAudit audit = new CallAudit(ranks.values());
 
   private Consumer<String> notes = text -> {};
+  private Consumer<String> warnings = text -> {};
   private @Nullable Gate gate = Gate.ARRIVAL;
   private long gateOpened;
   private int throughGate;
@@ -87,6 +88,11 @@ public final class Round {
   /** Hands the ranks' notes to a listener, on the server's thread. */
   public synchronized void onNote(Consumer<String> listener) {
     notes = listener;
+  }
+
+  /** The same for their warnings. */
+  public synchronized void onWarning(Consumer<String> listener) {
+    warnings = listener;
   }
 
   /** Whether the ranks were told to build a new communicator. */
@@ -185,7 +191,7 @@ public final class Round {
       heartbeat.calls().forEach(from::remember);
       heartbeat.calls().forEach(audit::observe);
     } else if (message instanceof Message.Note note) {
-      notes.accept(note.text());
+      (note.warning() ? warnings : notes).accept(note.text());
     } else if (message instanceof Message.Failed failed) {
       from.reportedFailure = true;
       fail(attribute(failed.failure(), from));

@@ -2,34 +2,34 @@ package io.sparknccl.internal.aggregate;
 
 import io.sparknccl.internal.rows.UnsafeArrays;
 import io.sparknccl.internal.rows.VectorFields;
-import java.util.Arrays;
 import java.util.List;
-import java.util.stream.IntStream;
 import org.apache.spark.sql.catalyst.InternalRow;
-import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 import org.apache.spark.sql.catalyst.util.ArrayData;
 import org.apache.spark.sql.types.ArrayType;
 import org.jspecify.annotations.Nullable;
 
 /** One column's aggregate over one partition. */
 final class ColumnPartial {
-  static final InternalRow ZERO = new GenericInternalRow(new Object[] {0.0});
+  /** A slot takes about four times the memory of a position, and longer to reach. */
+  private static final int POSITIONS_FOR_EACH_SLOT = 32;
 
   private final ColumnRule rule;
   private final boolean mayHaveNullElements;
-  private Accumulator accumulator;
+
   private long rows;
   private int length;
   private int otherLength;
   private long @Nullable [] nulls;
 
-  /** The positions that no sparse vector has left out yet; null before the first. */
-  private int @Nullable [] neverZero;
+  /** Holds the aggregate until a dense row comes, or it has too many slots. */
+  private @Nullable SparsePartial sparse;
+
+  private @Nullable Accumulator dense;
+  private @Nullable VectorAdder adder;
 
   ColumnPartial(ColumnRule rule) {
     this.rule = rule;
     this.mayHaveNullElements = rule.type() instanceof ArrayType array && array.containsNull();
-    this.accumulator = rule.newAccumulator(0);
   }
 
   void add(InternalRow row, int column) {
@@ -39,7 +39,7 @@ final class ColumnPartial {
     switch (rule.form()) {
       case SCALAR -> {
         admit(1);
-        accumulator.add(0, row, column);
+        dense().add(0, row, column);
       }
       case ARRAY -> addArray(row.getArray(column));
       case VECTOR -> {
@@ -59,10 +59,16 @@ final class ColumnPartial {
     return new Shape(rows, length, otherLength, nulls != null);
   }
 
-  /** Adds the state, if there were rows, and then the nulls at each position, if there were any. */
+  /**
+   * Adds the state or a sparse vector's positions and values, if there were rows, and then the
+   * nulls at each position, if there were any.
+   */
   void addPiecesTo(List<Object> pieces) {
-    if (rows > 0) {
-      pieces.add(accumulator.state());
+    if (sparse != null) {
+      pieces.add(sparse.positions());
+      pieces.add(sparse.finish());
+    } else if (rows > 0) {
+      pieces.add(dense().state());
     }
     if (nulls != null) {
       pieces.add(nulls);
@@ -76,7 +82,7 @@ final class ColumnPartial {
     if (rows++ == 0) {
       length = rowLength;
       otherLength = rowLength;
-      accumulator = rule.newAccumulator(rowLength);
+      rule.checkLength(rowLength);
     } else if (rowLength != length) {
       otherLength = rowLength;
     }
@@ -87,6 +93,7 @@ final class ColumnPartial {
     if (!admit(values.numElements())) {
       return;
     }
+    Accumulator accumulator = dense();
     if (!mayHaveNullElements || !UnsafeArrays.mayHaveNulls(values)) {
       accumulator.addAll(values);
       return;
@@ -102,24 +109,26 @@ final class ColumnPartial {
   }
 
   private void addSparse(int[] indices, ArrayData values) {
-    for (int i = 0; i < indices.length; i++) {
-      accumulator.add(indices[i], values, i);
-    }
-    if (rule.ignoresZeros() || (neverZero != null && neverZero.length == 0)) {
+    if (adder != null) {
+      adder.add(indices, values);
       return;
     }
-    // One zero at a position does what any number would, so a row costs its own size, not the
-    // length.
-    Arrays.sort(indices);
-    int[] candidates = neverZero == null ? IntStream.range(0, length).toArray() : neverZero;
-    int kept = 0;
-    for (int position : candidates) {
-      if (Arrays.binarySearch(indices, position) >= 0) {
-        candidates[kept++] = position;
-      } else {
-        accumulator.add(position, ZERO, 0);
+    sparse = sparse == null ? new SparsePartial(rule) : sparse;
+    sparse.add(indices, values);
+    if (sparse.size() > length / POSITIONS_FOR_EACH_SLOT) {
+      dense();
+    }
+  }
+
+  private Accumulator dense() {
+    if (dense == null) {
+      dense = rule.newAccumulator(length);
+      adder = new VectorAdder(rule, dense, length);
+      if (sparse != null) {
+        adder.add(sparse.positions(), sparse.finish());
+        sparse = null;
       }
     }
-    neverZero = Arrays.copyOf(candidates, kept);
+    return dense;
   }
 }

@@ -1,6 +1,10 @@
 package io.sparknccl.internal.aggregate;
 
 import io.sparknccl.ReduceOp;
+import io.sparknccl.internal.rendezvous.Messages;
+import io.sparknccl.internal.rows.DoubleBlocks;
+import io.sparknccl.internal.rows.Heap;
+import io.sparknccl.internal.rows.InvalidRowException;
 import io.sparknccl.internal.rows.VectorFields;
 import java.io.Serializable;
 import java.util.function.IntToLongFunction;
@@ -85,6 +89,33 @@ public record ColumnRule(String name, DataType type, Form form, DataType element
       case WIDE_MIN, WIDE_MAX -> 2;
       default -> 1;
     };
+  }
+
+  /** The heap that a rank's totals take, for values of some length. */
+  long totalBytes(int length) {
+    return (long) length * Long.BYTES * stateWidth();
+  }
+
+  /** The same where the rank also makes the result. An array's elements are objects on the way. */
+  long resultBytes(int length) {
+    return totalBytes(length) + (long) length * (form == Form.VECTOR ? 24 : 48);
+  }
+
+  /** Refuses, in a task, values whose result cannot be made. */
+  void checkLength(int length) {
+    if ((long) length * stateWidth() > DoubleBlocks.MAX_LENGTH) {
+      throw new InvalidRowException(
+          "Cannot reduce column `%s`: its values have length %d, the result is dense and would take %s, and the limit is a length of %d. Reduce the vectors in parts, or explode them and use groupBy."
+              .formatted(
+                  name,
+                  length,
+                  Messages.size(totalBytes(length)),
+                  DoubleBlocks.MAX_LENGTH / stateWidth()));
+    }
+    Heap.require(
+        resultBytes(length),
+        () -> "reduce column `" + name + "` to a dense result of length " + length,
+        Reduction.ALTERNATIVE);
   }
 
   /** Whether the result depends on how many values each position has had. */

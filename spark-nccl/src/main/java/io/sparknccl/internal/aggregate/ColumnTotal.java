@@ -13,6 +13,7 @@ final class ColumnTotal {
   private final Shape shape;
   private final Accumulator accumulator;
   private final long[] nulls;
+  private final VectorAdder adder;
 
   /**
    * @param shape over all the input
@@ -21,6 +22,7 @@ final class ColumnTotal {
     this.rule = rule;
     this.shape = shape;
     this.accumulator = rule.newAccumulator(shape.length());
+    this.adder = new VectorAdder(rule, accumulator, shape.length());
     this.nulls = new long[shape.hasNullElements() ? shape.length() : 0];
   }
 
@@ -28,7 +30,11 @@ final class ColumnTotal {
   void merge(Shape partial, Iterator<Object> pieces, RangeSplitter splitter) {
     if (partial.rows() > 0) {
       Object state = pieces.next();
-      splitter.run(shape.length(), (from, to) -> accumulator.merge(state, from, to));
+      if (state instanceof int[] positions) {
+        adder.add(positions, (double[]) pieces.next());
+      } else {
+        splitter.run(shape.length(), (from, to) -> accumulator.merge(state, from, to));
+      }
     }
     if (partial.hasNullElements()) {
       long[] more = (long[]) pieces.next();

@@ -22,6 +22,9 @@ import org.apache.spark.sql.types.StructType;
 public final class Reduction implements Serializable {
   private static final long serialVersionUID = 1;
 
+  /** What helps where the heap is too small, beside a larger one. */
+  public static final String ALTERNATIVE = "reduce fewer or shorter columns in one call";
+
   private final ColumnRule[] rules;
 
   /**
@@ -36,11 +39,26 @@ public final class Reduction implements Serializable {
     return List.of(rules);
   }
 
+  /** The heap that a rank needs for one row, given the length of each column's values. */
+  public long heapBytes(int[] lengths, boolean makesResult) {
+    // Any rank holds its totals and a partition's.
+    return IntStream.range(0, rules.length)
+        .mapToLong(
+            i ->
+                makesResult
+                    ? rules[i].resultBytes(lengths[i])
+                    : 2 * rules[i].totalBytes(lengths[i]))
+        .sum();
+  }
+
   /** Returns the shape of each of a block's columns. */
   public List<Shape> shapes(BlockColumn block) {
-    return IntStream.range(0, rules.length)
-        .mapToObj(i -> Shape.of(rules[i], block.child(i)))
-        .toList();
+    List<Shape> shapes = new ArrayList<>();
+    for (int i = 0; i < rules.length; i++) {
+      shapes.add(Shape.of(rules[i], block.child(i)));
+      rules[i].checkLength(shapes.get(i).length());
+    }
+    return shapes;
   }
 
   public StructType resultSchema() {
@@ -119,6 +137,7 @@ public final class Reduction implements Serializable {
               .toList();
       try (RangeSplitter splitter = new RangeSplitter(threads)) {
         while (pieces.hasNext()) {
+          comm.checkHealth();
           long[] header = (long[]) pieces.next();
           for (int i = 0; i < rules.length; i++) {
             columns.get(i).merge(Shape.read(header, Shape.LONGS * i), pieces, splitter);

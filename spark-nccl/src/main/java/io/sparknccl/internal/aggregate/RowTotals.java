@@ -109,7 +109,7 @@ public final class RowTotals {
       // One zero stands for all the sparse vectors that left a position out.
       for (int position = first; position < first + length; position++) {
         if (counts[position] < values[row]) {
-          accumulator.add(position, ColumnPartial.ZERO, 0);
+          accumulator.add(position, VectorAdder.ZERO, 0);
         }
       }
     }

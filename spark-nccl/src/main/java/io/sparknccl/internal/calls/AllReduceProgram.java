@@ -3,18 +3,21 @@ package io.sparknccl.internal.calls;
 import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.aggregate.Reduction;
 import io.sparknccl.internal.aggregate.Shape;
+import io.sparknccl.internal.aggregate.SparseArrays;
 import io.sparknccl.internal.aggregate.gpu.TableReduction;
 import io.sparknccl.internal.rows.BlockWriter;
 import io.sparknccl.internal.rows.Layout;
 import io.sparknccl.internal.stage.executor.RankBody;
+import io.sparknccl.internal.stage.executor.RankInput;
 import io.sparknccl.internal.stage.executor.TransformProgram;
 import io.sparknccl.internal.stage.source.Pieces;
 import io.sparknccl.internal.stage.storage.PieceSummary;
 import io.sparknccl.internal.table.Chunks;
-import java.lang.reflect.Array;
+import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.IntPredicate;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.StructType;
 
@@ -76,8 +79,7 @@ public final class AllReduceProgram implements TransformProgram<Object, AllReduc
   @Override
   public Summary summarize(Object piece, int index) {
     return new Summary(
-        (long) Long.BYTES * Array.getLength(piece),
-        index == 0 ? Shape.readAll((long[]) piece) : List.of());
+        SparseArrays.bytes(piece), index == 0 ? Shape.readAll((long[]) piece) : List.of());
   }
 
   @Override
@@ -86,6 +88,7 @@ public final class AllReduceProgram implements TransformProgram<Object, AllReduc
         reduction.agree(summaries.stream().map(pieces -> pieces.get(0).shapes()).toList());
     Layout layout = Layout.of(resultSchema());
     return (rank, pieces) -> {
+      claimHeap(rank, reduction, agreed.lengths(), resident -> resident == 0);
       Optional<InternalRow> row = agreed.total(pieces.all(), rank.threads(), rank.communicator());
       return BlockWriter.blocks(layout, row.stream().iterator());
     };
@@ -95,9 +98,26 @@ public final class AllReduceProgram implements TransformProgram<Object, AllReduc
   public RankBody<Chunks> planOnTables(int[] owners) {
     Layout layout = Layout.of(resultSchema());
     return (rank, chunks) -> {
-      try (TableReduction tables = new TableReduction(rank.communicator(), reduction)) {
+      try (TableReduction tables =
+          new TableReduction(
+              rank.communicator(),
+              reduction,
+              lengths -> {
+                if (rank.communicator().rank() == 0) {
+                  claimHeap(rank, reduction, lengths, resident -> true);
+                }
+              })) {
         return BlockWriter.blocks(layout, tables.toOneRow(chunks));
       }
     };
+  }
+
+  /** Refuses the call unless the heap has room for one row of these lengths. */
+  static void claimHeap(
+      RankInput rank, Reduction reduction, int[] lengths, IntPredicate makesResult) {
+    rank.claimHeap(
+        resident -> reduction.heapBytes(lengths, makesResult.test(resident)),
+        () -> "reduce to a dense row of " + Arrays.stream(lengths).asLongStream().sum() + " values",
+        Reduction.ALTERNATIVE);
   }
 }

@@ -2,12 +2,15 @@ package io.sparknccl.internal.calls;
 
 import io.sparknccl.Communicator;
 import io.sparknccl.ReduceOp;
+import io.sparknccl.internal.aggregate.SparseArrays;
 import io.sparknccl.internal.comm.RangeSplitter;
 import io.sparknccl.internal.rows.DoubleBlocks;
+import io.sparknccl.internal.rows.Heap;
 import io.sparknccl.internal.shims.ScalaBridge;
 import io.sparknccl.internal.stage.driver.Group;
 import io.sparknccl.internal.stage.executor.Program;
 import io.sparknccl.internal.stage.executor.RankBody;
+import io.sparknccl.internal.stage.sink.DriverLimits;
 import io.sparknccl.internal.stage.source.Pieces;
 import io.sparknccl.internal.stage.storage.PieceSummary;
 import java.io.Serializable;
@@ -18,8 +21,10 @@ import java.util.function.BiConsumer;
 import org.apache.spark.rdd.RDD;
 
 /** Sums one array from each partition of an RDD, and sends the total to the driver. */
-public final class ArraySumProgram implements Program<double[], PieceSummary.Size> {
+public final class ArraySumProgram implements Program<Object, PieceSummary.Size> {
   private static final long serialVersionUID = 1;
+
+  private static final String ALTERNATIVE = "aggregate the array in parts";
 
   private final int length;
 
@@ -35,19 +40,23 @@ public final class ArraySumProgram implements Program<double[], PieceSummary.Siz
       throw new IllegalArgumentException(
           "Invalid length " + length + ": use 0 to " + DoubleBlocks.MAX_LENGTH + ".");
     }
-    ScalaBridge.PartitionFunction<T, double[]> sum =
+    long bytes = (long) Double.BYTES * length;
+    DriverLimits.of(input.sparkContext()).check(action(length), bytes, group.ranks());
+    ScalaBridge.PartitionFunction<T, Object> sum =
         elements -> {
           if (!elements.hasNext()) {
             return Collections.emptyIterator();
           }
+          Heap.require(2 * bytes, () -> action(length), ALTERNATIVE);
+          Heap.borrow(bytes);
           double[] partial = new double[length];
           elements.forEachRemaining(element -> adder.accept(partial, element));
-          return List.of(partial).iterator();
+          return SparseArrays.pieces(partial).iterator();
         };
     return DoubleBlocks.decode(
         group
             .fetch(
-                () -> ScalaBridge.mapPartitions(input, double[].class, sum),
+                () -> ScalaBridge.mapPartitions(input, Object.class, Heap.guard(sum)),
                 new ArraySumProgram(length))
             .blocks()
             .get(0));
@@ -64,30 +73,26 @@ public final class ArraySumProgram implements Program<double[], PieceSummary.Siz
   }
 
   @Override
-  public Class<double[]> pieceType() {
-    return double[].class;
+  public Class<Object> pieceType() {
+    return Object.class;
   }
 
   @Override
-  public PieceSummary.Size summarize(double[] piece, int index) {
-    return new PieceSummary.Size((long) Double.BYTES * piece.length);
+  public PieceSummary.Size summarize(Object piece, int index) {
+    return new PieceSummary.Size(SparseArrays.bytes(piece));
   }
 
   @Override
-  public RankBody<Pieces<double[]>> plan(
+  public RankBody<Pieces<Object>> plan(
       List<List<PieceSummary.Size>> sizes, int[] owners, int ranks) {
     return (rank, pieces) -> {
+      // Beside its total, a rank holds a piece and rank 0 then the block.
+      rank.claimHeap(resident -> 2L * Double.BYTES * length, () -> action(length), ALTERNATIVE);
       double[] total = new double[length];
       try (RangeSplitter splitter = new RangeSplitter(rank.threads())) {
-        for (Iterator<double[]> all = pieces.all(); all.hasNext(); ) {
-          double[] partial = all.next();
-          splitter.run(
-              length,
-              (from, to) -> {
-                for (int i = from; i < to; i++) {
-                  total[i] += partial[i];
-                }
-              });
+        for (Iterator<Object> all = pieces.all(); all.hasNext(); ) {
+          rank.communicator().checkHealth();
+          SparseArrays.add(all, total, splitter);
         }
       }
       Communicator comm = rank.communicator();
@@ -95,5 +100,9 @@ public final class ArraySumProgram implements Program<double[], PieceSummary.Siz
       return (comm.rank() == 0 ? List.of(DoubleBlocks.encode(total)) : List.<byte[]>of())
           .iterator();
     };
+  }
+
+  private static String action(int length) {
+    return "aggregate an array of " + length + " doubles";
   }
 }

@@ -11,6 +11,7 @@ import io.sparknccl.internal.rows.BlockReader;
 import io.sparknccl.internal.rows.BlockWriter;
 import io.sparknccl.internal.rows.Layout;
 import io.sparknccl.internal.stage.executor.RankBody;
+import io.sparknccl.internal.stage.executor.RankInput;
 import io.sparknccl.internal.stage.executor.TransformProgram;
 import io.sparknccl.internal.stage.source.Pieces;
 import io.sparknccl.internal.stage.storage.PieceSummary;
@@ -97,6 +98,7 @@ public final class ByPositionProgram
             .mapToLong(blocks -> blocks.stream().mapToLong(Summary::bytes).max().orElse(0))
             .toArray();
     return (rank, pieces) -> {
+      claimHeap(rank, lengths);
       List<Supplier<Iterator<InternalRow>>> partitions = new ArrayList<>();
       long openBytes = 0;
       for (int partition : pieces.partitions()) {
@@ -112,10 +114,15 @@ public final class ByPositionProgram
   @Override
   public RankBody<Chunks> planOnTables(int[] owners) {
     return (rank, chunks) -> {
-      TableReduction tables = new TableReduction(rank.communicator(), reduction);
+      TableReduction tables =
+          new TableReduction(rank.communicator(), reduction, lengths -> claimHeap(rank, lengths));
       rank.resources().add(tables::close);
       return blocks(tables.byPosition(chunks, owners.length));
     };
+  }
+
+  private void claimHeap(RankInput rank, int[] lengths) {
+    AllReduceProgram.claimHeap(rank, reduction, lengths, resident -> true);
   }
 
   private Iterator<byte[]> blocks(Iterator<InternalRow> rows) {

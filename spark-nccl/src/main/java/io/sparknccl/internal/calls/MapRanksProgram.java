@@ -2,7 +2,9 @@ package io.sparknccl.internal.calls;
 
 import io.sparknccl.Batch;
 import io.sparknccl.Communicator;
+import io.sparknccl.internal.rendezvous.Messages;
 import io.sparknccl.internal.rows.BlockBatch;
+import io.sparknccl.internal.rows.Heap;
 import io.sparknccl.internal.rows.Layout;
 import io.sparknccl.internal.stage.executor.RankBody;
 import io.sparknccl.internal.stage.executor.RankInput;
@@ -71,7 +73,19 @@ public final class MapRanksProgram extends BlockProgram {
   public RankBody<Pieces<byte[]>> plan(
       List<List<PieceSummary.Size>> summaries, int[] owners, int ranks) {
     Body function = body;
+    long[] bytes = new long[ranks];
+    for (int partition = 0; partition < owners.length; partition++) {
+      bytes[owners[partition]] +=
+          summaries.get(partition).stream().mapToLong(PieceSummary::bytes).sum();
+    }
     return (rank, pieces) -> {
+      Heap.require(
+          rank.sharedNeed(resident -> bytes[resident]),
+          () ->
+              "load the rows of "
+                  + (rank.residents().size() == 1 ? "rank " : "ranks ")
+                  + Messages.list(rank.residents()),
+          Heap.isDrivers() ? "use a cluster" : "spread them over more executors and partitions");
       List<byte[]> blocks = new ArrayList<>();
       pieces.all().forEachRemaining(blocks::add);
       return apply(function, rank, new BlockBatch(input, blocks));

@@ -140,6 +140,11 @@ public final class RankSession {
       client.note(text);
     }
 
+    /** As {@link #note}, for a warning. */
+    public void warn(String text) {
+      client.warn(text);
+    }
+
     /** Waits until all ranks have finished and agree, then leaves the session warm. */
     public void finish() {
       requireNonNull(communicator).close();

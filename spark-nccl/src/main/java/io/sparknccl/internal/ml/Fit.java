@@ -7,6 +7,7 @@ import io.sparknccl.internal.rows.DoubleBlocks;
 import io.sparknccl.internal.settings.Settings;
 import io.sparknccl.internal.stage.driver.Group;
 import io.sparknccl.internal.stage.driver.SharedGroups;
+import io.sparknccl.internal.stage.sink.DriverLimits;
 import io.sparknccl.internal.stage.source.InputRows;
 import java.io.Serializable;
 import java.util.List;
@@ -48,7 +49,12 @@ public record Fit<R extends Trainer.Result, T extends Trainer<R>>(
     Dataset<Row> input = columns.select(data);
     FitProgram program =
         new FitProgram(
-            new FitProgram.Request(name, columns, input.schema(), settings.trainingBytes()),
+            new FitProgram.Request(
+                name,
+                columns,
+                input.schema(),
+                settings.trainingBytes(),
+                DriverLimits.of(spark.sparkContext())),
             planner);
     Group.Fetched fetched = SharedGroups.use(spark, settings, group -> group.fetch(input, program));
     List<double[]> arrays = fetched.blocks().stream().map(DoubleBlocks::decode).toList();

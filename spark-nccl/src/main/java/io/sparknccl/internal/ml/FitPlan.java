@@ -49,7 +49,9 @@ record FitPlan(String name, DataShape shape, Trainer<?> trainer, MemoryPlan memo
     }
     int classes = 1 + all.stream().mapToInt(SampleSummary::largestClass).max().orElseThrow();
     Trainer<?> trainer = planner.plan(features, classes);
-    checkLimits(features, trainer.outputs(), shares);
+    String model = trainer.describe(features);
+    checkLimits(model, features, trainer.outputs(), shares);
+    request.driver().check("fit " + model, trainer.resultBytes(features), ranks);
     long largest =
         summaries.stream()
             .mapToLong(p -> p.stream().mapToLong(SampleSummary::bytes).sum())
@@ -59,7 +61,7 @@ record FitPlan(String name, DataShape shape, Trainer<?> trainer, MemoryPlan memo
         request.name(),
         new DataShape(features, classes),
         trainer,
-        new MemoryPlan(List.of(shares), largest, trainer.outputs(), request.memoryLimit()));
+        new MemoryPlan(List.of(shares), largest, trainer, request.memoryLimit()));
   }
 
   Share shareOf(RankInput rank) {
@@ -68,19 +70,18 @@ record FitPlan(String name, DataShape shape, Trainer<?> trainer, MemoryPlan memo
 
   /** Every rank calls it. Returns the shape and the result, on rank 0. */
   Iterator<byte[]> train(RankInput rank, Samples samples) {
-    Training training =
-        new Training(name, rank.communicator(), samples, rank.threads(), rank.meter(), rank.log());
+    Training training = new Training(name, rank, samples);
     return trainer.train(training).stream()
         .flatMap(result -> Stream.concat(Stream.of(shape.toArray()), result.arrays().stream()))
         .map(DoubleBlocks::encode)
         .iterator();
   }
 
-  private static void checkLimits(int features, int outputs, Share[] shares) {
+  private static void checkLimits(String model, int features, int outputs, Share[] shares) {
     if ((features + 1L) * outputs > DoubleBlocks.MAX_LENGTH || outputs > Fit.MAX_OUTPUTS) {
       throw new IllegalArgumentException(
-          "Cannot fit %d features for %d classes or centres: a model has at most %d coefficients, and %d classes or centres."
-              .formatted(features, outputs, DoubleBlocks.MAX_LENGTH, Fit.MAX_OUTPUTS));
+          "Cannot fit %s: a model has at most %d coefficients, and %d classes or centres."
+              .formatted(model, DoubleBlocks.MAX_LENGTH, Fit.MAX_OUTPUTS));
     }
     if (Arrays.stream(shares).anyMatch(share -> share.rows() > Share.MAX_ROWS)) {
       throw new IllegalArgumentException(

@@ -7,9 +7,11 @@ import io.sparknccl.internal.ml.data.SampleSummary;
 import io.sparknccl.internal.ml.data.Samples;
 import io.sparknccl.internal.ml.data.Share;
 import io.sparknccl.internal.ml.data.TrainingColumns;
+import io.sparknccl.internal.rows.Iterators;
 import io.sparknccl.internal.stage.executor.FrameProgram;
 import io.sparknccl.internal.stage.executor.RankBody;
 import io.sparknccl.internal.stage.executor.RankInput;
+import io.sparknccl.internal.stage.sink.DriverLimits;
 import io.sparknccl.internal.stage.source.Pieces;
 import io.sparknccl.internal.table.Chunks;
 import java.io.Serializable;
@@ -17,16 +19,22 @@ import java.util.Iterator;
 import java.util.List;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.StructType;
+import scala.Product;
 
 /** Loads each rank's rows into its back end's memory, once, and runs a trainer on them. */
-final class FitProgram implements FrameProgram<SampleBlock, SampleSummary> {
+final class FitProgram implements FrameProgram<Product, SampleSummary> {
   private static final long serialVersionUID = 1;
 
   /**
    * @param schema of {@link TrainingColumns#select}
    * @param memoryLimit on each rank, or 0 for none
    */
-  record Request(String name, TrainingColumns columns, StructType schema, long memoryLimit)
+  record Request(
+      String name,
+      TrainingColumns columns,
+      StructType schema,
+      long memoryLimit,
+      DriverLimits driver)
       implements Serializable {}
 
   private final Request request;
@@ -55,22 +63,24 @@ final class FitProgram implements FrameProgram<SampleBlock, SampleSummary> {
   }
 
   @Override
-  public Class<SampleBlock> pieceType() {
-    return SampleBlock.class;
+  public Class<Product> pieceType() {
+    return Product.class;
   }
 
   @Override
-  public Iterator<SampleBlock> pack(Iterator<InternalRow> rows, boolean lasting) {
-    return new SamplePacker(rows, request.columns(), request.schema(), lasting);
+  public Iterator<Product> pack(Iterator<InternalRow> rows, boolean lasting) {
+    return Iterators.map(
+        new SamplePacker(rows, request.columns(), request.schema(), lasting), SampleBlock::toTuple);
   }
 
   @Override
-  public SampleSummary summarize(SampleBlock block, int index) {
+  public SampleSummary summarize(Product piece, int index) {
+    SampleBlock block = SampleBlock.of(piece);
     return SampleSummary.of(block.share(), block.labels(), request.columns());
   }
 
   @Override
-  public RankBody<Pieces<SampleBlock>> plan(
+  public RankBody<Pieces<Product>> plan(
       List<List<SampleSummary>> summaries, int[] owners, int ranks) {
     FitPlan plan = FitPlan.of(request, planner, summaries, owners, ranks);
     return new BlockFit(plan);
@@ -81,15 +91,16 @@ final class FitProgram implements FrameProgram<SampleBlock, SampleSummary> {
     return new TableFit(request, planner, owners);
   }
 
-  private record BlockFit(FitPlan plan) implements RankBody<Pieces<SampleBlock>> {
+  private record BlockFit(FitPlan plan) implements RankBody<Pieces<Product>> {
     @Override
-    public Iterator<byte[]> run(RankInput rank, Pieces<SampleBlock> pieces) {
+    public Iterator<byte[]> run(RankInput rank, Pieces<Product> pieces) {
       SampleMemory memory = SampleMemory.of(rank.backend());
+      plan.memory().claimHeap(rank, memory);
       plan.memory().check(rank.communicator(), memory);
       Share share = plan.shareOf(rank);
       long start = System.nanoTime();
-      try (Samples samples = memory.allocate(share, rank.communicator(), rank.threads())) {
-        samples.load(pieces.all());
+      try (Samples samples = memory.allocate(share, plan.trainer().outputs(), rank)) {
+        samples.load(Iterators.map(pieces.all(), SampleBlock::of));
         rank.meter().add(Phase.UPLOAD, start, memory.uploadedBytes(share));
         return plan.train(rank, samples);
       }

@@ -1,12 +1,15 @@
 package io.sparknccl.internal.ml;
 
 import io.sparknccl.Communicator;
+import io.sparknccl.internal.ml.algorithms.Trainer;
 import io.sparknccl.internal.ml.data.Samples;
 import io.sparknccl.internal.ml.data.Share;
 import io.sparknccl.internal.ml.gpu.GpuSamples;
 import io.sparknccl.internal.rendezvous.Failure;
 import io.sparknccl.internal.rendezvous.FailureException;
 import io.sparknccl.internal.rendezvous.Messages;
+import io.sparknccl.internal.rows.Heap;
+import io.sparknccl.internal.stage.executor.RankInput;
 import java.io.Serializable;
 import java.util.Arrays;
 import java.util.List;
@@ -17,12 +20,25 @@ import java.util.Optional;
  *
  * @param shares each rank's rows
  * @param largestPartition in bytes; a partition is never split
- * @param outputs as {@link Trainer#outputs}
  * @param limit on each rank's memory, or 0 for none
  */
-record MemoryPlan(List<Share> shares, long largestPartition, int outputs, long limit)
+record MemoryPlan(List<Share> shares, long largestPartition, Trainer<?> trainer, long limit)
     implements Serializable {
-  /** Every rank calls it. All throw if any is short. */
+  /** Assignment lets a rank have a tenth more than an equal share. */
+  private static final double SLACK = 1.1;
+
+  /** Every rank calls it first. It throws where the ranks in a process need more than its heap. */
+  void claimHeap(RankInput rank, SampleMemory memory) {
+    long need = rank.sharedNeed(r -> memory.heapBytes(shares.get(r)) + heapOfTraining(r, memory));
+    if (need > Heap.usable()) {
+      throw new FailureException(Failure.Kind.REFUSED, explainHeap(rank.residents(), need, memory));
+    }
+    Heap.reserve(heapOfTraining(rank.communicator().rank(), memory));
+  }
+
+  /**
+   * Every rank calls it. All throw if any is short of the back end's memory, or passes the limit.
+   */
   void check(Communicator comm, SampleMemory memory) {
     Optional<String> shortage = shortage(comm, memory);
     if (shortage.isPresent()) {
@@ -46,9 +62,14 @@ record MemoryPlan(List<Share> shares, long largestPartition, int outputs, long l
   private String explain(int rank, long need, long[] room, String memory) {
     long total = shares.stream().mapToLong(Share::bytes).sum();
     String problem =
-        "Cannot fit: rank %d needs %s of %s and has %s. The rows take %s in all."
+        "Cannot fit %s: rank %d needs %s of %s and has %s. The rows take %s in all."
             .formatted(
-                rank, Messages.size(need), memory, Messages.size(room[rank]), Messages.size(total));
+                trainer.describe(features()),
+                rank,
+                Messages.size(need),
+                memory,
+                Messages.size(room[rank]),
+                Messages.size(total));
     long least = Arrays.stream(room).min().orElseThrow();
     if (least <= model()) {
       return problem
@@ -56,30 +77,69 @@ record MemoryPlan(List<Share> shares, long largestPartition, int outputs, long l
           + Messages.size(model())
           + " on each rank, so more ranks would not help.";
     }
-    // Assignment lets a rank have a tenth more than an equal share.
+
     Share own = shares.get(rank);
-    double perByte = 1.1 * (need - model()) / own.bytes();
+    double perByte = SLACK * (need - model()) / own.bytes();
     long ranks = Math.max(room.length, (long) Math.ceil(total * perByte / (least - model())));
-    String split =
-        largestPartition > total / ranks / 10
-            ? ", and repartition the input into " + ranks + " equal parts"
-            : "";
+
     return problem
         + " Use "
         + Messages.count(ranks, "rank")
         + " with that much memory each"
-        + split
+        + split(ranks)
         + ".";
+  }
+
+  private String explainHeap(List<Integer> residents, long need, SampleMemory memory) {
+    long rows = shares.stream().mapToLong(memory::heapBytes).sum();
+    long model = heapOfModel(true, memory);
+    String problem =
+        "Cannot fit %s: %s %s. The rows take %s in all, and the model with its optimiser %s on rank 0. "
+            .formatted(
+                trainer.describe(features()),
+                residents.size() == 1
+                    ? "rank " + residents.get(0) + " needs"
+                    : "ranks " + Messages.list(residents) + " together need",
+                Heap.shortfall(need),
+                Messages.size(rows),
+                Messages.size(model));
+    if (Heap.isDrivers() || model >= Heap.usable()) {
+      return problem + "More ranks would not help, so raise " + Heap.setting() + ".";
+    }
+    long perRow = shares.stream().mapToLong(Share::rows).sum() * trainer.rowBytes();
+    long ranks =
+        Math.max(
+            shares.size(), (long) Math.ceil(SLACK * (rows + perRow) / (Heap.usable() - model)));
+    return "%sRaise %s, or use %s, each on an executor of its own%s."
+        .formatted(problem, Heap.setting(), Messages.count(ranks, "rank"), split(ranks));
+  }
+
+  private String split(long ranks) {
+    return largestPartition > shares.stream().mapToLong(Share::bytes).sum() / ranks / 10
+        ? ", and repartition the input into " + ranks + " equal parts"
+        : "";
+  }
+
+  private long heapOfTraining(int rank, SampleMemory memory) {
+    return heapOfModel(rank == 0, memory) + shares.get(rank).rows() * trainer.rowBytes();
+  }
+
+  private long heapOfModel(boolean leads, SampleMemory memory) {
+    return trainer.heapBytes(features(), leads) + memory.passBytes(features(), trainer.outputs());
+  }
+
+  private int features() {
+    return shares.get(0).features();
   }
 
   /** Coefficients, their gradient, and the features' moments. */
   private long model() {
-    return 8L * (shares.get(0).features() + 1) * (3L * outputs + Samples.MOMENTS + 1);
+    return 8L * (features() + 1) * (3L * trainer.outputs() + Samples.MOMENTS + 1);
   }
 
   private long working(Share share) {
     return model()
         + 12 * share.rows()
-        + 8 * Math.min(GpuSamples.CHUNK_DOUBLES, share.rows() * (outputs + 2));
+        + 8 * Math.min(GpuSamples.CHUNK_DOUBLES, share.rows() * (trainer.outputs() + 2));
   }
 }

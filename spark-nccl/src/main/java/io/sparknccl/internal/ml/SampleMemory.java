@@ -1,27 +1,34 @@
 package io.sparknccl.internal.ml;
 
-import io.sparknccl.Communicator;
 import io.sparknccl.internal.cuda.DevicePool;
 import io.sparknccl.internal.ml.cpu.CpuSamples;
+import io.sparknccl.internal.ml.cpu.TileWorkers;
 import io.sparknccl.internal.ml.data.Samples;
 import io.sparknccl.internal.ml.data.Share;
 import io.sparknccl.internal.ml.gpu.GpuSamples;
 import io.sparknccl.internal.stage.executor.BackendProvider;
+import io.sparknccl.internal.stage.executor.RankInput;
 import io.sparknccl.internal.table.TableStore;
 
 /** Where a rank keeps its training rows. */
 interface SampleMemory {
   static SampleMemory of(BackendProvider backend) {
-    return backend.needsGpu() ? new Gpu() : new Heap();
+    return backend.needsGpu() ? new Gpu() : new OnHeap();
   }
 
   /** How messages name it. */
   String name();
 
-  /** About how many more bytes a fit may take. */
+  /** About how many more bytes a fit may take, where the heap's own check does not say. */
   long available();
 
-  Samples allocate(Share share, Communicator comm, int threads);
+  /** The heap that some rows take. */
+  long heapBytes(Share share);
+
+  /** The heap that a pass needs, beside the trainer's. */
+  long passBytes(int features, int outputs);
+
+  Samples allocate(Share share, int outputs, RankInput rank);
 
   /** How many of the rows' bytes leave the heap. */
   long uploadedBytes(Share share);
@@ -38,8 +45,19 @@ interface SampleMemory {
     }
 
     @Override
-    public Samples allocate(Share share, Communicator comm, int threads) {
-      return new GpuSamples(share, comm, threads);
+    public long heapBytes(Share share) {
+      // Labels, weights and ids, and where sparse rows start.
+      return 24 * share.rows() + 8 * share.sparseRows();
+    }
+
+    @Override
+    public long passBytes(int features, int outputs) {
+      return 0;
+    }
+
+    @Override
+    public Samples allocate(Share share, int outputs, RankInput rank) {
+      return new GpuSamples(share, rank.communicator(), rank.threads());
     }
 
     @Override
@@ -48,7 +66,7 @@ interface SampleMemory {
     }
   }
 
-  record Heap() implements SampleMemory {
+  record OnHeap() implements SampleMemory {
     @Override
     public String name() {
       return "heap";
@@ -56,12 +74,26 @@ interface SampleMemory {
 
     @Override
     public long available() {
-      return CpuSamples.capacity();
+      return Long.MAX_VALUE;
     }
 
     @Override
-    public Samples allocate(Share share, Communicator comm, int threads) {
-      return new CpuSamples(share, threads, comm::checkHealth);
+    public long heapBytes(Share share) {
+      // Labels and weights are in the blocks and in the samples, which add the ids.
+      return share.bytes() + 24 * share.rows();
+    }
+
+    @Override
+    public long passBytes(int features, int outputs) {
+      return CpuSamples.passBytes(features, outputs);
+    }
+
+    @Override
+    public Samples allocate(Share share, int outputs, RankInput rank) {
+      // The threads' sums come out of the part of the heap that no plan counts.
+      long spare = Runtime.getRuntime().maxMemory() / 8 / rank.residents().size();
+      return new CpuSamples(
+          share, outputs, new TileWorkers(rank.threads(), spare, rank.communicator()::checkHealth));
     }
 
     @Override

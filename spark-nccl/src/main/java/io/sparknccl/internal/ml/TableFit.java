@@ -1,5 +1,6 @@
 package io.sparknccl.internal.ml;
 
+import io.sparknccl.CollectiveException;
 import io.sparknccl.Communicator;
 import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.ml.data.SampleSummary;
@@ -28,6 +29,7 @@ record TableFit(FitProgram.Request request, Fit.Planner<?> planner, int[] owners
     Communicator comm = rank.communicator();
     try (TableSamples rows = new TableSamples(request.columns(), request.schema())) {
       FitPlan plan = plan(comm, rows.read(chunks));
+      plan.memory().claimHeap(rank, new SampleMemory.Gpu());
       try (GpuSamples samples = new GpuSamples(plan.shareOf(rank), comm, rank.threads())) {
         rows.moveTo(samples);
         return plan.train(rank, samples);
@@ -50,7 +52,7 @@ record TableFit(FitProgram.Request request, Fit.Planner<?> planner, int[] owners
     FitPlan plan;
     try {
       plan = FitPlan.of(request, planner, summaries, owners, comm.size());
-    } catch (IllegalArgumentException e) {
+    } catch (IllegalArgumentException | CollectiveException e) {
       throw new SourceDeclined("the data does not suit the fit. " + e.getMessage());
     }
     if (plan.memory().shortage(comm, new SampleMemory.Gpu()).isPresent()) {

@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A rank's tables in the input's order. Threads read ahead only inside {@link #fill}, so that
- * collectives can run between fills; see {@link ReadingRanks}.
+ * collectives can run between fills; see {@link BusyRanks}.
  */
 final class ChunkQueue implements AutoCloseable {
   /** What there is to take. */

@@ -36,7 +36,7 @@ public final class Chunks {
   private final List<Part> parts;
   private final boolean mayDecline;
   private final Rank rank;
-  private final ReadingRanks ranks;
+  private final BusyRanks ranks;
 
   /**
    * What reading needs of its rank.
@@ -59,7 +59,7 @@ public final class Chunks {
     this.parts = parts;
     this.mayDecline = mayDecline;
     this.rank = rank;
-    this.ranks = new ReadingRanks(rank.comm(), rank.exchange(), rank.timeout());
+    this.ranks = new BusyRanks(rank.comm(), rank.exchange(), rank.timeout());
   }
 
   /**
@@ -118,7 +118,7 @@ public final class Chunks {
   }
 
   /** For more work of uneven length, after the reading. */
-  public ReadingRanks ranks() {
+  public BusyRanks ranks() {
     return ranks;
   }
 

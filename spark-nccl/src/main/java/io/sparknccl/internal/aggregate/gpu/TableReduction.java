@@ -24,6 +24,7 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.catalyst.InternalRow;
@@ -33,9 +34,14 @@ import org.jspecify.annotations.Nullable;
 public final class TableReduction implements AutoCloseable {
   private final Communicator comm;
   private final List<ColumnRule> rules;
+  private final Consumer<int[]> claimHeap;
   private final @Nullable DeviceTotals[] totals;
 
-  public TableReduction(Communicator comm, Reduction reduction) {
+  /**
+   * @param claimHeap takes the length of each column's values, before any result is downloaded
+   */
+  public TableReduction(Communicator comm, Reduction reduction, Consumer<int[]> claimHeap) {
+    this.claimHeap = claimHeap;
     this.comm = comm;
     this.rules = reduction.rules();
     this.totals = new DeviceTotals[rules.size()];
@@ -130,6 +136,7 @@ public final class TableReduction implements AutoCloseable {
   private void allocate(Chunks chunks, long rows, int[] lengths) {
     chunks.attempt(
         () -> IntStream.range(0, totals.length).forEach(i -> totalsOf(i, rows, lengths[i])));
+    claimHeap.accept(lengths);
   }
 
   private synchronized DeviceTotals totalsOf(int column, long rows, int length) {

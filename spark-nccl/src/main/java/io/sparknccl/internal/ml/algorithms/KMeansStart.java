@@ -2,6 +2,7 @@ package io.sparknccl.internal.ml.algorithms;
 
 import io.sparknccl.Communicator;
 import io.sparknccl.ReduceOp;
+import io.sparknccl.internal.ml.data.Centres;
 import io.sparknccl.internal.ml.data.Samples;
 import io.sparknccl.internal.rendezvous.CallLog;
 import java.nio.DoubleBuffer;
@@ -14,16 +15,13 @@ import java.util.PriorityQueue;
 import java.util.Set;
 import java.util.function.IntPredicate;
 import java.util.stream.IntStream;
-import org.apache.spark.mllib.clustering.LocalKMeans;
-import org.apache.spark.mllib.clustering.VectorWithNorm;
 
 /**
  * Chooses the first centres. A row's chance comes from the seed and its id, so the choice does not
- * depend on the number of ranks or on which rank has the row. Every rank makes the same calls,
- * except {@link #thin}, and gets the same distinct rows.
+ * depend on the number of ranks or on which rank has the row. Every rank makes the same calls, and
+ * gets the same centres.
  */
 final class KMeansStart {
-  private static final int LOCAL_ITERATIONS = 30;
 
   private final Training training;
   private final Samples samples;
@@ -33,7 +31,6 @@ final class KMeansStart {
   private final long seed;
   private final List<double[]> candidates = new ArrayList<>();
   private final Set<DoubleBuffer> seen = new HashSet<>();
-  private double[] candidateWeights = {};
 
   KMeansStart(Training training, double[] origin, int k, long seed) {
     this.training = training;
@@ -66,7 +63,8 @@ final class KMeansStart {
   }
 
   /**
-   * Returns the candidates of k-means||: each step draws about 2 k rows, the distant ones first.
+   * Returns the centres of k-means||: each step draws about 2 k rows, the distant ones first. An
+   * outlier can take a whole step for itself, so steps go on while there are too few.
    */
   List<double[]> parallel(int steps) {
     int rows = samples.rows();
@@ -75,36 +73,29 @@ final class KMeansStart {
     Arrays.fill(costs, Double.POSITIVE_INFINITY);
     random(1);
     assign(0, owners, costs);
-    for (int step = 1; step <= steps; step++) {
+    for (int step = 1; step <= steps || candidates.size() < k; step++) {
       double[] total = new double[1];
       for (int row = 0; row < rows; row++) {
         total[0] += samples.weight(row) * costs[row];
       }
-      double rate = 2.0 * k / comm.allReduce(total, ReduceOp.SUM)[0];
+      double sum = comm.allReduce(total, ReduceOp.SUM)[0];
+      if (sum == 0 || !Double.isFinite(sum)) {
+        break;
+      }
       int draw = step;
       int known = candidates.size();
-      share(row -> ticket(row, draw) < rate * samples.weight(row) * costs[row]);
+      share(row -> ticket(row, draw) < 2.0 * k * (samples.weight(row) * costs[row] / sum));
       assign(known, owners, costs);
     }
-    candidateWeights = new double[candidates.size()];
+    if (candidates.size() <= k) {
+      return candidates;
+    }
+    double[] candidateWeights = new double[candidates.size()];
     for (int row = 0; row < rows; row++) {
       candidateWeights[owners[row]] += samples.weight(row);
     }
     comm.allReduce(candidateWeights, ReduceOp.SUM);
-    return candidates;
-  }
-
-  /** Reduces the candidates of {@link #parallel} to k centres, with MLlib's local k-means++. */
-  List<double[]> thin() {
-    VectorWithNorm[] points =
-        candidates.stream()
-            .map(values -> new VectorWithNorm(org.apache.spark.mllib.linalg.Vectors.dense(values)))
-            .toArray(VectorWithNorm[]::new);
-    return Arrays.stream(
-            LocalKMeans.kMeansPlusPlus(
-                Long.hashCode(seed), points, candidateWeights, k, LOCAL_ITERATIONS))
-        .map(centre -> centre.vector().toArray().clone())
-        .toList();
+    return new CandidateClustering(training.rank(), candidates, candidateWeights, seed).run(k);
   }
 
   /**
@@ -118,7 +109,7 @@ final class KMeansStart {
       training.compute(
           () ->
               samples.nearest(
-                  batch.size(), KMeansTrainer.scores(batch, origin), nearest, distances));
+                  batch.size(), Centres.coefficients(batch, origin), nearest, distances));
       for (int row = 0; row < owners.length; row++) {
         if (distances[row] < costs[row]) {
           costs[row] = distances[row];

@@ -1,9 +1,11 @@
 package io.sparknccl.internal.ml.algorithms;
 
+import io.sparknccl.internal.ml.data.Centres;
 import io.sparknccl.internal.ml.data.Loss;
 import io.sparknccl.internal.ml.data.Samples;
 import io.sparknccl.internal.ml.optim.Lockstep;
 import io.sparknccl.internal.ml.optim.Progress;
+import io.sparknccl.internal.rendezvous.Messages;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
@@ -22,6 +24,28 @@ public record KMeansTrainer(int k, int initSteps, long seed, int maxIterations, 
   }
 
   @Override
+  public String describe(int features) {
+    return k + " centres of " + Messages.count(features, "feature");
+  }
+
+  /** Each step of k-means|| draws 2 k rows. A pass has up to three matrices, beside the centres. */
+  @Override
+  public long heapBytes(int features, boolean leads) {
+    return Math.max(Moments.heapBytes(features), resultBytes(features) * (2L * initSteps + 4));
+  }
+
+  /** A centre and a distance, so far and from the latest pass. */
+  @Override
+  public int rowBytes() {
+    return 24;
+  }
+
+  @Override
+  public long resultBytes(int features) {
+    return 8L * features * k;
+  }
+
+  @Override
   public Clustering read(List<double[]> arrays) {
     return Clustering.read(arrays);
   }
@@ -35,57 +59,24 @@ public record KMeansTrainer(int k, int initSteps, long seed, int maxIterations, 
     List<double[]> centres = initSteps == 0 ? start.random(k) : start.parallel(initSteps);
     return training.lead(
         Loss.NEAREST,
-        Math.min(k, centres.size()),
-        ranks ->
-            iterate(
-                ranks,
-                centres.size() > k ? start.thin() : centres,
-                origin,
-                training.progress(maxIterations)));
-  }
-
-  /**
-   * Returns the coefficients whose margins are each centre's squared distance from a row, less the
-   * row's from the origin. With the origin among the data, a large offset costs few digits.
-   */
-  static double[] scores(List<double[]> centres, double[] origin) {
-    int count = centres.size();
-    double[] scores = new double[(origin.length + 1) * count];
-    for (int c = 0; c < count; c++) {
-      double[] centre = centres.get(c);
-      double constant = 0;
-      for (int j = 0; j < origin.length; j++) {
-        double offset = centre[j] - origin[j];
-        scores[j * count + c] = -2 * offset;
-        constant += offset * (offset + 2 * origin[j]);
-      }
-      scores[origin.length * count + c] = constant;
-    }
-    return scores;
+        centres.size(),
+        ranks -> iterate(ranks, centres, origin, training.progress(maxIterations)));
   }
 
   private Clustering iterate(
       Lockstep ranks, List<double[]> centres, double[] origin, Progress progress) {
     int count = centres.size();
-    double[] sums = new double[(origin.length + 1) * count + 1];
+    int cost = (origin.length + 1) * count;
+    double[] sums = new double[cost + 1 + count];
     int iteration = 0;
     for (boolean moving = true; moving && iteration < maxIterations; iteration++) {
-      ranks.evaluate(scores(centres, origin), sums);
-      progress.accept(sums[sums.length - 1]);
+      ranks.evaluate(Centres.coefficients(centres, origin), sums);
+      progress.accept(sums[cost]);
       moving = false;
       for (int c = 0; c < count; c++) {
-        double[] centre = centres.get(c);
-        double weight = sums[origin.length * count + c];
-        double moved = 0;
-        // A centre with no rows stays where it is.
-        for (int j = 0; weight > 0 && j < origin.length; j++) {
-          double next = sums[j * count + c] / weight;
-          moved += (next - centre[j]) * (next - centre[j]);
-          centre[j] = next;
-        }
-        moving |= Math.sqrt(moved) > tolerance;
+        moving |= Centres.move(centres.get(c), c, count, sums) > tolerance;
       }
     }
-    return new Clustering(centres, sums[sums.length - 1], iteration);
+    return new Clustering(centres, sums[cost], iteration);
   }
 }

@@ -4,6 +4,7 @@ import io.sparknccl.Communicator;
 import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.ml.data.Loss;
 import io.sparknccl.internal.ml.optim.Optimizer;
+import io.sparknccl.internal.rendezvous.Messages;
 import java.util.List;
 import java.util.Optional;
 
@@ -19,6 +20,26 @@ public record LinearTrainer(
   @Override
   public int outputs() {
     return normal ? features + 1 : 1;
+  }
+
+  @Override
+  public String describe(int count) {
+    return Messages.count(count, "feature") + (normal ? " with solver = normal" : "");
+  }
+
+  @Override
+  public long heapBytes(int count, boolean leads) {
+    if (normal) {
+      // The Gram matrix, and on rank 0 two triangles.
+      return 8L * outputs() * outputs() * (leads ? 2 : 1);
+    }
+    return Math.max(
+        Moments.heapBytes(count), leads ? ScaledObjective.heapBytes(count, 1, optimizer) : 0);
+  }
+
+  @Override
+  public long resultBytes(int count) {
+    return 8L * (count + 1) * (normal ? 2 : 1);
   }
 
   @Override
@@ -43,21 +64,23 @@ public record LinearTrainer(
     }
     double unit = deviation == 0 ? Math.abs(mean) : deviation;
     Penalty scaled = penalty.dividedBy(unit);
+    if (normal || intercept) {
+      moments.removeOffsets(training);
+    }
     if (normal) {
-      double[] gram = training.sum(() -> training.samples().gram(moments.means()));
+      double[] gram = training.sum(() -> training.samples().gram(moments.centre()));
       Communicator comm = training.comm();
       comm.reduce(comm.wrap(gram), comm.wrap(gram), ReduceOp.SUM, 0);
-      return training.onRankZero(
-          () ->
+      return training.alone(
+          check ->
               new NormalEquations(gram, moments, intercept, unit, scaled)
-                  .solve(optimizer, training));
+                  .solve(optimizer, training, check));
     }
     return training.lead(
         Loss.SQUARED,
         1,
         ranks -> {
-          ScaledObjective.Frame frame =
-              new ScaledObjective.Frame(1, intercept, unit, intercept ? mean : 0);
+          ScaledObjective.Frame frame = new ScaledObjective.Frame(1, intercept, unit);
           ScaledObjective objective = new ScaledObjective(ranks, moments, scaled, frame);
           double[] l1 = scaled.l1(moments.sampleDeviations(), 1, features);
           Optimizer.Solution solution =

@@ -4,6 +4,7 @@ import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.ml.data.Loss;
 import io.sparknccl.internal.ml.data.Samples;
 import io.sparknccl.internal.ml.optim.Optimizer;
+import io.sparknccl.internal.rendezvous.Messages;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
@@ -17,6 +18,27 @@ public record LogisticTrainer(
   @Override
   public int outputs() {
     return multinomial ? classes : 1;
+  }
+
+  @Override
+  public String describe(int features) {
+    return Messages.count(features, "feature")
+        + (classes > 2
+            ? " for %d classes, since labels go up to %d".formatted(classes, classes - 1)
+            : "");
+  }
+
+  @Override
+  public long heapBytes(int features, boolean leads) {
+    return 8L * classes
+        + Math.max(
+            Moments.heapBytes(features),
+            leads ? ScaledObjective.heapBytes(features, outputs(), optimizer) : 0);
+  }
+
+  @Override
+  public long resultBytes(int features) {
+    return 8L * (features + 1) * outputs();
   }
 
   @Override
@@ -36,16 +58,24 @@ public record LogisticTrainer(
     if (intercept && present.length == 1) {
       return training.onRankZero(() -> certainOf(present[0], samples.features()));
     }
+    int largest = present[present.length - 1];
+    if (training.comm().rank() == 0 && 2 * present.length <= largest) {
+      training.warn(
+          "the largest label is %d, so the model has %d classes, but only %d of them have rows. Number the classes from 0 without gaps, and look for stray labels."
+              .formatted(largest, classes, present.length));
+    }
     Moments moments = new Moments(training);
+    if (intercept) {
+      moments.removeOffsets(training);
+    }
     return training.lead(
         multinomial ? Loss.SOFTMAX : Loss.LOGISTIC,
         outputs(),
         ranks -> {
           ScaledObjective objective =
               new ScaledObjective(
-                  ranks, moments, penalty, new ScaledObjective.Frame(outputs(), intercept, 1, 0));
-          double[] start =
-              start(Arrays.copyOf(histogram, present[present.length - 1] + 1), samples.features());
+                  ranks, moments, penalty, new ScaledObjective.Frame(outputs(), intercept, 1));
+          double[] start = start(Arrays.copyOf(histogram, largest + 1), samples.features());
           double[] l1 = penalty.l1(moments.sampleDeviations(), outputs(), start.length);
           Optimizer.Solution solution = training.minimize(optimizer, objective, start, l1);
           return new LinearSolution(

@@ -4,9 +4,18 @@ import io.sparknccl.Communicator;
 import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.ml.data.Samples;
 import java.util.Arrays;
+import java.util.BitSet;
 
 /** The weighted mean and spread of each feature over all ranks. The label counts as the last. */
 final class Moments {
+  /**
+   * A column is far from zero if its mean is this many deviations, which would cost three digits.
+   */
+  private static final double FAR = 1000;
+
+  /** Each pass takes the means closer by about the precision of a sum. */
+  private static final int MOST_PASSES = 4;
+
   /** A column is constant if all but this part of its spread is the rounding of its mean. */
   private static final double CONSTANT = 1e-6;
 
@@ -15,38 +24,62 @@ final class Moments {
   private final double[] means;
   private final double[] spreads;
 
-  /**
-   * Every rank calls it. A second pass, from the means, keeps a large offset from costing digits.
-   */
+  /** The means of the columns as the samples now hold them. */
+  private final double[] centre;
+
+  /** What rounding has left out of each mean. */
+  private final double[] remainders;
+
+  private final BitSet alwaysStored = new BitSet();
+
+  /** Every rank calls it. Passes from the means keep a large offset from costing digits. */
   Moments(Training training) {
     Samples samples = training.samples();
     Communicator comm = training.comm();
     int width = samples.features() + 1;
     this.means = new double[width];
     this.spreads = new double[width];
-    double[] raw = comm.allReduce(training.sum(() -> samples.moments(means)), ReduceOp.SUM);
-    this.weight = raw[2 * width - 1];
-    Arrays.setAll(means, j -> raw[2 * width + j] / weight);
-    double[] sums = comm.allReduce(training.sum(() -> samples.moments(means)), ReduceOp.SUM);
-    double rows = sums[width - 1];
-    for (int j = 0; j < width; j++) {
-      double unstored = sums[j] == rows ? 0 : Math.max(0, weight - sums[width + j]);
-      double first = sums[2 * width + j] - unstored * means[j];
-      double second = sums[3 * width + j] + unstored * means[j] * means[j];
-      if (!Double.isFinite(second)) {
-        throw new ArithmeticException(
-            "Cannot fit: the squares of %s overflow. Scale the values down."
-                .formatted(j == width - 1 ? "the label" : "feature " + j));
-      }
-      double spread = second - first * (first / weight);
-      spreads[j] = spread <= CONSTANT * second ? 0 : spread;
-      means[j] += first / weight;
+    this.remainders = new double[width];
+    this.weight = estimate(sums(training));
+    boolean settled = false;
+    for (int pass = 0; pass < MOST_PASSES && !settled; pass++) {
+      settled = refine(sums(training));
     }
+    this.centre = means.clone();
     double squares = 0;
     for (int row = 0; row < samples.rows(); row++) {
       squares += samples.weight(row) * samples.weight(row);
     }
     this.squaredWeight = comm.allReduce(new double[] {squares}, ReduceOp.SUM)[0];
+  }
+
+  /** The most heap that it holds, and that the samples hold for it. */
+  static long heapBytes(int features) {
+    return 8L * (features + 1) * (4 + 2 * Samples.MOMENTS);
+  }
+
+  /**
+   * Moves the columns that are far from zero to their means, on every rank. Folding such an offset
+   * into the coefficients would round away the differences between rows. A column that a sparse row
+   * leaves out stays: that zero keeps its deviation large.
+   */
+  void removeOffsets(Training training) {
+    double[] shift = new double[means.length];
+    for (int j = 0; j < shift.length; j++) {
+      if (alwaysStored.get(j)
+          && spreads[j] > 0
+          && Math.abs(means[j]) > FAR * Math.sqrt(spreads[j] / weight)) {
+        shift[j] = means[j];
+        centre[j] = remainders[j];
+      }
+    }
+    if (Arrays.stream(shift).anyMatch(by -> by != 0)) {
+      training.compute(() -> training.samples().subtract(shift));
+    }
+  }
+
+  double[] centre() {
+    return centre;
   }
 
   double weight() {
@@ -65,6 +98,45 @@ final class Moments {
   /** The biased ones, by which its normal equations scale. */
   double[] populationDeviations() {
     return deviations(weight);
+  }
+
+  private double[] sums(Training training) {
+    return training
+        .comm()
+        .allReduce(training.sum(() -> training.samples().moments(means)), ReduceOp.SUM);
+  }
+
+  /** Takes the sums from zero, and returns the total weight. */
+  private double estimate(double[] sums) {
+    int width = means.length;
+    double total = sums[2 * width - 1];
+    Arrays.setAll(means, j -> sums[2 * width + j] / total);
+    return total;
+  }
+
+  /** Takes the sums from the means so far, and returns whether those were close enough. */
+  private boolean refine(double[] sums) {
+    int width = means.length;
+    boolean settled = true;
+    for (int j = 0; j < width; j++) {
+      alwaysStored.set(j, sums[j] == sums[width - 1]);
+      double unstored = alwaysStored.get(j) ? 0 : Math.max(0, weight - sums[width + j]);
+      double first = sums[2 * width + j] - unstored * means[j];
+      double second = sums[3 * width + j] + unstored * means[j] * means[j];
+      if (!Double.isFinite(second)) {
+        throw new ArithmeticException(
+            "Cannot fit: the squares of %s overflow. Scale the values down."
+                .formatted(j == width - 1 ? "the label" : "feature " + j));
+      }
+      double step = first / weight;
+      double spread = second - first * step;
+      double mean = means[j] + step;
+      settled &= spread >= second / 4 || mean == means[j];
+      spreads[j] = spread <= CONSTANT * second ? 0 : spread;
+      remainders[j] = (means[j] - mean) + step;
+      means[j] = mean;
+    }
+    return settled;
   }
 
   private double[] deviations(double divisor) {

@@ -14,9 +14,10 @@ final class ScaledObjective implements Optimizer.Objective {
   private final int features;
   private final int outputs;
   private final double unit;
-  private final double base;
+
   private final double weight;
   private final double[] centre;
+  private final double[] means;
   private final double[] scales;
   private final double[] l2;
   private final double[] coefficients;
@@ -26,9 +27,10 @@ final class ScaledObjective implements Optimizer.Objective {
    * How margins relate to the model.
    *
    * @param unit of the margins
-   * @param base the intercept at the centre, where points have none of their own
+   * @param centred whether the model has an intercept. Where points have none of their own, it is
+   *     the mean label at the centre
    */
-  record Frame(int outputs, boolean centred, double unit, double base) {}
+  record Frame(int outputs, boolean centred, double unit) {}
 
   ScaledObjective(Lockstep ranks, Moments moments, Penalty penalty, Frame frame) {
     double[] deviations = moments.sampleDeviations();
@@ -36,9 +38,10 @@ final class ScaledObjective implements Optimizer.Objective {
     this.features = deviations.length - 1;
     this.outputs = frame.outputs();
     this.unit = frame.unit();
-    this.base = frame.base();
+    boolean centred = frame.centred();
     this.weight = moments.weight();
-    this.centre = frame.centred() ? moments.means() : new double[features];
+    this.centre = centred ? moments.centre() : new double[features + 1];
+    this.means = centred ? moments.means() : centre;
     this.scales = Arrays.stream(deviations).map(d -> d == 0 ? 0 : unit / d).toArray();
     this.l2 = Arrays.stream(deviations).map(penalty::l2).toArray();
     this.coefficients = new double[(features + 1) * outputs];
@@ -47,7 +50,7 @@ final class ScaledObjective implements Optimizer.Objective {
 
   @Override
   public double evaluate(double[] point, double[] gradient) {
-    ranks.evaluate(coefficients(point), sums);
+    ranks.evaluate(coefficients(point, centre), sums);
     int intercepts = features * outputs;
     double mean = 1 / (weight * unit * unit);
     double squares = 0;
@@ -64,17 +67,26 @@ final class ScaledObjective implements Optimizer.Objective {
     return sums[coefficients.length] * mean + squares / 2;
   }
 
-  /** Returns a point as coefficients of the rows as they are. The array is reused. */
+  /** The most heap that rank 0 holds for it and for the optimiser. */
+  static long heapBytes(int features, int outputs, Optimizer optimizer) {
+    return 8L * (features + 1) * (6 + (long) outputs * (optimizer.vectors() + 3));
+  }
+
+  /** Returns a point as coefficients of the input's rows. The array is reused. */
   double[] coefficients(double[] point) {
+    return coefficients(point, means);
+  }
+
+  private double[] coefficients(double[] point, double[] middle) {
     int intercepts = features * outputs;
     for (int output = 0; output < outputs; output++) {
       double shift = 0;
       for (int j = 0, i = output; j < features; j++, i += outputs) {
         coefficients[i] = point[i] * scales[j];
-        shift += coefficients[i] * centre[j];
+        shift += coefficients[i] * middle[j];
       }
       coefficients[intercepts + output] =
-          (point.length > intercepts ? point[intercepts + output] : base) - shift;
+          (point.length > intercepts ? point[intercepts + output] : middle[features]) - shift;
     }
     return coefficients;
   }

@@ -14,6 +14,20 @@ public interface Trainer<R extends Trainer.Result> extends Serializable {
   /** The columns of the widest matrix, with a row for each feature, that a pass reads or writes. */
   int outputs();
 
+  /** Completes "Cannot fit", with what makes the model as large as it is. */
+  String describe(int features);
+
+  /** About the most heap that it holds on a rank, however many rows there are. */
+  long heapBytes(int features, boolean leads);
+
+  /** The heap that it holds for each row. */
+  default int rowBytes() {
+    return 0;
+  }
+
+  /** About the size of {@link Result#arrays}. */
+  long resultBytes(int features);
+
   /** Every rank calls it. Returns the result on rank 0. */
   Optional<R> train(Training training);
 

@@ -2,37 +2,41 @@ package io.sparknccl.internal.ml.algorithms;
 
 import io.sparknccl.Communicator;
 import io.sparknccl.Phase;
-import io.sparknccl.internal.comm.Meter;
 import io.sparknccl.internal.ml.data.Loss;
 import io.sparknccl.internal.ml.data.Samples;
 import io.sparknccl.internal.ml.optim.Lockstep;
 import io.sparknccl.internal.ml.optim.Optimizer;
 import io.sparknccl.internal.ml.optim.Progress;
+import io.sparknccl.internal.stage.executor.RankInput;
+import io.sparknccl.internal.table.BusyRanks;
 import java.util.Optional;
-import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/**
- * One rank's view of a fit.
- *
- * @param log takes lines for the driver's log
- */
-public record Training(
-    String name,
-    Communicator comm,
-    Samples samples,
-    int threads,
-    Meter meter,
-    Consumer<String> log) {
+/** One rank's view of a fit. */
+public record Training(String name, RankInput rank, Samples samples) {
   private static final double[] NO_SUMS = {};
 
-  /** Runs an algorithm on rank 0 , as {@link Lockstep#run} does. */
+  Communicator comm() {
+    return rank.communicator();
+  }
+
+  /** Sends a line for the driver's log. */
+  void log(String text) {
+    rank.log().accept(name + ": " + text);
+  }
+
+  void warn(String text) {
+    rank.warn().accept(name + ": " + text);
+  }
+
+  /** Runs an algorithm on rank 0, as {@link Lockstep#run} does. */
   <T> Optional<T> lead(Loss loss, int outputs, Function<Lockstep, T> algorithm) {
     return Lockstep.run(
-        comm,
+        comm(),
         (samples.features() + 1) * outputs,
+        samples.sumsLength(loss, outputs),
         (coefficients, sums) -> compute(() -> samples.pass(loss, outputs, coefficients, sums)),
         algorithm);
   }
@@ -50,20 +54,36 @@ public record Training(
   double[] sum(Supplier<double[]> pass) {
     long start = System.nanoTime();
     double[] sums = pass.get();
-    meter.add(Phase.COMPUTE, start, 0);
+    rank.meter().add(Phase.COMPUTE, start, 0);
     return sums;
   }
 
   Optimizer.Solution minimize(
       Optimizer optimizer, Optimizer.Objective objective, double[] start, double @Nullable [] l1) {
-    return optimizer.minimize(objective, start, l1, threads, progress(optimizer.maxIterations()));
+    Optimizer.Solution solution =
+        optimizer.minimize(
+            objective, start, l1, rank.threads(), progress(optimizer.maxIterations()));
+    solution.warning().ifPresent(this::warn);
+    return solution;
   }
 
   Progress progress(int maxIterations) {
-    return new Progress(name, maxIterations, log, System::nanoTime);
+    return new Progress(name, maxIterations, rank.log(), System::nanoTime);
   }
 
   <T> Optional<T> onRankZero(Supplier<T> result) {
-    return comm.rank() == 0 ? Optional.of(result.get()) : Optional.empty();
+    return comm().rank() == 0 ? Optional.of(result.get()) : Optional.empty();
+  }
+
+  /**
+   * As {@link #onRankZero}, for work that may outlast the timeout. Every rank calls it.
+   *
+   * @param work takes what it must run often, which throws once the fit should stop
+   */
+  <T> Optional<T> alone(Function<Runnable, T> work) {
+    BusyRanks busy = rank.busy();
+    Optional<T> result = onRankZero(() -> work.apply(busy::stillWorking));
+    busy.finish();
+    return result;
   }
 }

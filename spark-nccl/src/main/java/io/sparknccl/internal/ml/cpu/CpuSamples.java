@@ -1,6 +1,7 @@
 package io.sparknccl.internal.ml.cpu;
 
 import io.sparknccl.Buffer;
+import io.sparknccl.internal.ml.data.Centres;
 import io.sparknccl.internal.ml.data.DenseBlock;
 import io.sparknccl.internal.ml.data.Loss;
 import io.sparknccl.internal.ml.data.Samples;
@@ -10,39 +11,50 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;
+import java.util.stream.IntStream;
 
 /** Training rows that stay where the pack stage left them, on the heap. */
 public final class CpuSamples extends Samples {
   private final List<Tile> tiles = new ArrayList<>();
   private final TileWorkers workers;
+  private final int widest;
   private double[] coefficients = {};
+  private double[] origin = {};
+  private double originNorm;
 
   /**
-   * @param check throws when a pass should stop
+   * @param widest the most outputs that a pass will have
    */
-  public CpuSamples(Share share, int threads, Runnable check) {
+  public CpuSamples(Share share, int widest, TileWorkers workers) {
     super(share);
-    this.workers = new TileWorkers(threads, check);
+    this.widest = widest;
+    this.workers = workers;
   }
 
-  /** How many bytes of rows and sums a process can hold. */
-  public static long capacity() {
-    return Runtime.getRuntime().maxMemory() / 4 * 3;
+  /** The heap that a pass holds on one thread: the coefficients and the sums. */
+  public static long passBytes(int features, int outputs) {
+    return 2 * 8L * (features + 1) * outputs;
   }
 
   @Override
   protected void add(DenseBlock block, int firstRow) {
-    tiles.addAll(DenseTile.cut(block, firstRow));
+    tiles.addAll(DenseTile.cut(block, firstRow, widest));
   }
 
   @Override
   protected void add(SparseBlock block, int firstRow) {
-    tiles.addAll(SparseTile.cut(block, firstRow));
+    tiles.addAll(SparseTile.cut(block, firstRow, widest));
   }
 
   @Override
   protected void finishLoading() {
     tiles.sort(Comparator.comparingInt(tile -> tile.firstRow));
+  }
+
+  @Override
+  protected void subtractFromFeatures(double[] point) {
+    int[] moved = IntStream.range(0, features).filter(j -> point[j] != 0).toArray();
+    workers.sum(tiles, 0, (tile, none, scratch) -> tile.subtract(point, moved));
   }
 
   @Override
@@ -62,12 +74,21 @@ public final class CpuSamples extends Samples {
       coefficients = new double[intercepts + outputs];
     }
     source.copyTo(coefficients);
+    if (kind == Loss.NEAREST) {
+      CentreSearch search = new CentreSearch(outputs, coefficients, origin, originNorm);
+      target.copyFrom(
+          workers.sum(
+              tiles,
+              sumsLength(kind, outputs),
+              (tile, sums, scratch) -> search.addTo(sums, tile, labels, weights, scratch)));
+      return;
+    }
     target.copyFrom(
         workers.sum(
             tiles,
-            intercepts + outputs + 1,
+            sumsLength(kind, outputs),
             (tile, sums, scratch) -> {
-              double[] margins = margins(tile, outputs, coefficients, scratch);
+              double[] margins = tile.margins(outputs, coefficients, scratch);
               double loss = 0;
               for (int i = 0, row = tile.firstRow; i < tile.rows; i++, row++) {
                 loss +=
@@ -100,23 +121,28 @@ public final class CpuSamples extends Samples {
   }
 
   @Override
-  public void measureFrom(double[] origin) {
-    double norm = Arrays.stream(origin).reduce(0, (sum, value) -> sum + value * value);
-    workers.sum(tiles, 0, (tile, none, scratch) -> tile.measure(origin, norm, labels, scratch));
+  public void measureFrom(double[] point) {
+    origin = point;
+    originNorm = Centres.squaredLength(point);
+    workers.sum(
+        tiles, 0, (tile, none, scratch) -> tile.measure(origin, originNorm, labels, scratch));
   }
 
   @Override
-  public void nearest(int outputs, double[] scores, int[] centres, double[] losses) {
+  public void nearest(int outputs, double[] matrix, int[] centres, double[] losses) {
+    CentreSearch search = new CentreSearch(outputs, matrix, origin, originNorm);
     workers.sum(
         tiles,
         0,
-        (tile, none, scratch) -> {
-          double[] margins = margins(tile, outputs, scores, scratch);
-          for (int i = 0, row = tile.firstRow; i < tile.rows; i++, row++) {
-            centres[row] = Losses.least(margins, i * outputs, outputs);
-            losses[row] = Math.max(0, labels[row] + margins[i * outputs + centres[row]]);
-          }
-        });
+        (tile, none, scratch) ->
+            search.search(
+                tile,
+                labels,
+                scratch,
+                (index, centre, distance, doubtful) -> {
+                  centres[tile.firstRow + index] = centre;
+                  losses[tile.firstRow + index] = distance;
+                }));
   }
 
   @Override
@@ -130,26 +156,27 @@ public final class CpuSamples extends Samples {
     workers.close();
   }
 
-  private double[] margins(Tile tile, int outputs, double[] matrix, Workspace scratch) {
-    double[] margins = scratch.margins(tile.rows * outputs);
-    for (int row = 0; row < tile.rows; row++) {
-      System.arraycopy(matrix, features * outputs, margins, row * outputs, outputs);
-    }
-    tile.multiply(outputs, matrix, margins, scratch);
-    return margins;
-  }
-
   private void addSparseGram(List<Tile> sparse, double[] centre, double[] gram) {
     int width = features + 1;
     int rawWidth = width + 1;
+    // A feature that is zero in half the weight is spread as widely as its mean is far, so
+    // centring it afterwards costs no digits.
+    double half = Arrays.stream(weights, denseRows, rows).sum() / 2;
+    double[] stored =
+        workers.sum(
+            sparse,
+            features,
+            (tile, sums, scratch) -> ((SparseTile) tile).addWeights(weights, sums));
+    int[] centred = IntStream.range(0, features).filter(j -> stored[j] > half).toArray();
     double[] raw =
         workers.sum(
             sparse,
             rawWidth * rawWidth,
             (tile, sums, scratch) ->
-                ((SparseTile) tile).addRawGram(centre[features], labels, weights, sums));
+                ((SparseTile) tile).addRawGram(centred, centre, labels, weights, sums));
     double[] shift = centre.clone();
     shift[features] = 0;
+    Arrays.stream(centred).forEach(j -> shift[j] = 0);
     int totals = width * rawWidth;
     for (int i = 0; i < width; i++) {
       for (int j = 0; j < width; j++) {

@@ -10,6 +10,8 @@ import java.util.List;
 final class DenseTile extends Tile {
   private final DenseBlock block;
   private final int from;
+  private double[] shift = {};
+  private int[] moved = {};
 
   private DenseTile(DenseBlock block, int from, int firstRow, int rows) {
     super(block.features(), firstRow, rows);
@@ -17,8 +19,8 @@ final class DenseTile extends Tile {
     this.from = from;
   }
 
-  static List<DenseTile> cut(DenseBlock block, int firstRow) {
-    int step = Math.max(1, Math.min(MAX_ROWS, VALUES / block.features()));
+  static List<DenseTile> cut(DenseBlock block, int firstRow, int outputs) {
+    int step = Math.max(1, Math.min(mostRows(outputs), VALUES / block.features()));
     List<DenseTile> tiles = new ArrayList<>();
     for (int from = 0; from < block.rows(); from += step) {
       tiles.add(new DenseTile(block, from, firstRow + from, Math.min(step, block.rows() - from)));
@@ -123,13 +125,34 @@ final class DenseTile extends Tile {
   @Override
   double[] row(int index) {
     double[] values = new double[features];
-    block.copyRows(from + index, 1, values);
+    copy(index, 1, values);
     return values;
+  }
+
+  @Override
+  int stored(int index) {
+    return features;
+  }
+
+  /** The block may be Spark's own, so each copy of the rows is changed instead. */
+  @Override
+  void subtract(double[] point, int[] nonzero) {
+    shift = point;
+    moved = nonzero;
   }
 
   private double[] load(Workspace scratch) {
     double[] x = scratch.rows(rows * features);
-    block.copyRows(from, rows, x);
+    copy(0, rows, x);
     return x;
+  }
+
+  private void copy(int first, int count, double[] x) {
+    block.copyRows(from + first, count, x);
+    for (int row = 0; moved.length > 0 && row < count; row++) {
+      for (int j : moved) {
+        x[row * features + j] -= shift[j];
+      }
+    }
   }
 }

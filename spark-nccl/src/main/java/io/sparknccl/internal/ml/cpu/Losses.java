@@ -1,7 +1,6 @@
 package io.sparknccl.internal.ml.cpu;
 
 import io.sparknccl.internal.ml.data.Loss;
-import java.util.Arrays;
 
 /** The arithmetic of each {@link Loss}. The kernels in losses.cuh do the same. */
 final class Losses {
@@ -22,23 +21,9 @@ final class Losses {
             yield error * error / 2;
           }
           case SOFTMAX -> softmax(margins, at, outputs, (int) label, weight);
-          case NEAREST -> {
-            int best = least(margins, at, outputs);
-            double distance = Math.max(0, label + margins[at + best]);
-            Arrays.fill(margins, at, at + outputs, 0);
-            margins[at + best] = weight;
-            yield distance;
-          }
+          case NEAREST ->
+              throw new IllegalArgumentException("CentreSearch finds the nearest centre");
         };
-  }
-
-  /** Returns the first output with the least margin. */
-  static int least(double[] margins, int at, int outputs) {
-    int best = 0;
-    for (int output = 1; output < outputs; output++) {
-      best = margins[at + output] < margins[at + best] ? output : best;
-    }
-    return best;
   }
 
   private static double logistic(double[] margins, int at, double label, double weight) {

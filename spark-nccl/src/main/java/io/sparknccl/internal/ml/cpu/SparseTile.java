@@ -2,7 +2,6 @@ package io.sparknccl.internal.ml.cpu;
 
 import io.sparknccl.internal.ml.data.SparseBlock;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 
 /** Sparse rows, whose work is in proportion to their stored values. */
@@ -20,12 +19,12 @@ final class SparseTile extends Tile {
     this.from = from;
   }
 
-  static List<SparseTile> cut(SparseBlock block, int firstRow) {
+  static List<SparseTile> cut(SparseBlock block, int firstRow, int outputs) {
     List<SparseTile> tiles = new ArrayList<>();
     int from = 0;
     for (int to = 1; to <= block.rows(); to++) {
       if (to == block.rows()
-          || to - from == MAX_ROWS
+          || to - from == mostRows(outputs)
           || block.starts()[to] - block.starts()[from] >= VALUES) {
         tiles.add(new SparseTile(block, from, firstRow + from, to - from));
         from = to;
@@ -75,23 +74,43 @@ final class SparseTile extends Tile {
     }
   }
 
-  /**
-   * Adds w z z' to a square matrix, where z is the features, the label less its centre, and 1.
-   * Centring the features would make the rows dense.
-   */
-  void addRawGram(double labelCentre, double[] labels, double[] weights, double[] sums) {
-    int width = features + 2;
+  /** Adds each row's weight at the features that it stores. */
+  void addWeights(double[] weights, double[] sums) {
     for (int row = 0; row < rows; row++) {
-      int count = start(row + 1) - start(row);
-      int[] where = Arrays.copyOfRange(indices, start(row), start(row) + count + 2);
-      double[] z = Arrays.copyOfRange(values, start(row), start(row) + count + 2);
+      for (int at = start(row); at < start(row + 1); at++) {
+        sums[indices[at]] += weights[firstRow + row];
+      }
+    }
+  }
+
+  /**
+   * Adds w z z' to a square matrix, where z is the features, the label and 1. Centring every
+   * feature would make the rows dense.
+   *
+   * @param centred the features, ascending, from which the centre is subtracted, as it is from the
+   *     label
+   */
+  void addRawGram(
+      int[] centred, double[] centre, double[] labels, double[] weights, double[] sums) {
+    int width = features + 2;
+    int[] where = new int[width];
+    double[] z = new double[width];
+    for (int row = 0; row < rows; row++) {
+      int count = 0;
+      for (int at = start(row), next = 0; at < start(row + 1) || next < centred.length; count++) {
+        int stored = at < start(row + 1) ? indices[at] : features;
+        int wanted = next < centred.length ? centred[next] : features;
+        where[count] = Math.min(stored, wanted);
+        z[count] = stored <= wanted ? values[at++] : 0;
+        z[count] -= wanted <= stored ? centre[centred[next++]] : 0;
+      }
       where[count] = features;
-      z[count] = labels[firstRow + row] - labelCentre;
-      where[count + 1] = features + 1;
-      z[count + 1] = 1;
-      for (int i = 0; i < z.length; i++) {
+      z[count++] = labels[firstRow + row] - centre[features];
+      where[count] = features + 1;
+      z[count++] = 1;
+      for (int i = 0; i < count; i++) {
         double scaled = weights[firstRow + row] * z[i];
-        for (int j = 0; j < z.length; j++) {
+        for (int j = 0; j < count; j++) {
           sums[where[i] * width + where[j]] += scaled * z[j];
         }
       }
@@ -119,6 +138,19 @@ final class SparseTile extends Tile {
       dense[indices[at]] = values[at];
     }
     return dense;
+  }
+
+  @Override
+  int stored(int index) {
+    return start(index + 1) - start(index);
+  }
+
+  /** The block was packed for this attempt, and only this rank reads it. */
+  @Override
+  void subtract(double[] point, int[] moved) {
+    for (int at = start(0); at < start(rows); at++) {
+      values[at] -= point[indices[at]];
+    }
   }
 
   private int start(int row) {

@@ -8,7 +8,10 @@ abstract class Tile {
   /** About how many values a tile holds. */
   static final int VALUES = 1 << 14;
 
-  static final int MAX_ROWS = 256;
+  private static final int MAX_ROWS = 256;
+
+  /** The most margins that a tile has, unless one row has more. */
+  private static final int MARGINS = 1 << 18;
 
   final int features;
   final int firstRow;
@@ -18,6 +21,20 @@ abstract class Tile {
     this.features = features;
     this.firstRow = firstRow;
     this.rows = rows;
+  }
+
+  static int mostRows(int outputs) {
+    return Math.max(1, Math.min(MAX_ROWS, MARGINS / outputs));
+  }
+
+  /** Returns the rows' margins, in the scratch. */
+  final double[] margins(int outputs, double[] coefficients, Workspace scratch) {
+    double[] margins = scratch.margins(rows * outputs);
+    for (int row = 0; row < rows; row++) {
+      System.arraycopy(coefficients, features * outputs, margins, row * outputs, outputs);
+    }
+    multiply(outputs, coefficients, margins, scratch);
+    return margins;
   }
 
   /** Adds the rows times the coefficients to the margins. */
@@ -35,4 +52,14 @@ abstract class Tile {
 
   /** Returns the features of a row of this tile, counted from 0. */
   abstract double[] row(int index);
+
+  /** How many values that row stores. */
+  abstract int stored(int index);
+
+  /**
+   * See {@link Samples#subtract}.
+   *
+   * @param moved the features at which the point is not zero
+   */
+  abstract void subtract(double[] point, int[] moved);
 }

@@ -8,8 +8,9 @@ import java.util.List;
  * Spreads tiles over threads. Each <i>worker</i> takes a fixed range of them and has sums of its
  * own, which are added in order, so the same input gives the same bits.
  */
-final class TileWorkers implements AutoCloseable {
+public final class TileWorkers implements AutoCloseable {
   private final int threads;
+  private final long spareBytes;
   private final Runnable check;
   private final RangeSplitter splitter;
   private double[][] sums = {};
@@ -20,9 +21,11 @@ final class TileWorkers implements AutoCloseable {
   }
 
   /**
+   * @param spareBytes what the sums of several workers may take
    * @param check throws when the work should stop
    */
-  TileWorkers(int threads, Runnable check) {
+  public TileWorkers(int threads, long spareBytes, Runnable check) {
+    this.spareBytes = spareBytes;
     this.threads = threads;
     this.check = check;
     this.splitter = new RangeSplitter(threads);
@@ -30,9 +33,11 @@ final class TileWorkers implements AutoCloseable {
 
   /** Returns the total of all workers' sums, in an array that is valid until the next call. */
   double[] sum(List<Tile> tiles, int length, Work work) {
-    long affordable = Runtime.getRuntime().maxMemory() / 8 / (8L * length + 1);
+    long affordable = spareBytes / (8L * length + 1);
     int workers = (int) Math.max(1, Math.min(Math.min(threads, affordable), tiles.size() / 2));
     if (sums.length != workers || sums[0].length != length) {
+      // The old sums go first, since both may be large.
+      sums = new double[0][];
       sums = new double[workers][length];
     }
     splitter.run(

@@ -8,7 +8,6 @@ import org.jspecify.annotations.Nullable;
  * Dense rows, anywhere in a byte array. That may be a batch of Spark's cache, so it is not written.
  */
 public final class DenseBlock extends SampleBlock {
-  private static final long serialVersionUID = 1;
 
   private final byte[] bytes;
   private final int[] starts;
@@ -37,6 +36,14 @@ public final class DenseBlock extends SampleBlock {
   /** Copies a range of bytes, counted as if the rows lay one after another, to native memory. */
   public void copyBytes(long from, int length, long address) {
     copy(from, length, null, address);
+  }
+
+  byte[] bytes() {
+    return bytes;
+  }
+
+  int[] starts() {
+    return starts;
   }
 
   private void copy(long from, long length, @Nullable Object base, long offset) {

@@ -12,8 +12,8 @@ public enum Loss {
   /** One margin for each class. */
   SOFTMAX,
   /**
-   * One margin for each centre: its squared distance, less the label. The loss is the least
-   * distance, and the multiplier is 1 for that centre and 0 for the others.
+   * One margin for each centre. The loss is the least squared distance, and the multiplier is 1 for
+   * that centre and 0 for the others. {@link Centres} says what the coefficients and the sums are.
    */
   NEAREST
 }

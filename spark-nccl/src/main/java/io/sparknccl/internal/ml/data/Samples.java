@@ -117,6 +117,19 @@ public abstract class Samples implements AutoCloseable {
     return sums;
   }
 
+  /** Subtracts a point from every row. It is zero at every feature that a sparse row leaves out. */
+  public final void subtract(double[] featuresAndLabel) {
+    for (int row = 0; row < rows; row++) {
+      labels[row] -= featuresAndLabel[features];
+    }
+    subtractFromFeatures(featuresAndLabel);
+  }
+
+  /** The length of the sums of a {@link #pass}. */
+  public final int sumsLength(Loss kind, int outputs) {
+    return (features + 1) * outputs + 1 + (kind == Loss.NEAREST ? outputs : 0);
+  }
+
   /**
    * Computes the weighted loss and its gradient.
    *
@@ -149,6 +162,9 @@ public abstract class Samples implements AutoCloseable {
   protected abstract void add(SparseBlock block, int firstRow);
 
   protected abstract void finishLoading();
+
+  /** The rest of {@link #subtract}, once the labels here have changed. */
+  protected abstract void subtractFromFeatures(double[] point);
 
   /** As {@link #moments}, without the label, and without the first two sections for dense rows. */
   protected abstract double[] featureMoments(double[] centre);

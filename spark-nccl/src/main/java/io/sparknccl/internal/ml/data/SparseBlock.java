@@ -2,7 +2,6 @@ package io.sparknccl.internal.ml.data;
 
 /** Compressed sparse rows. A row's indices ascend, and are less than the number of features. */
 public final class SparseBlock extends SampleBlock {
-  private static final long serialVersionUID = 1;
 
   private final int[] starts;
   private final int[] indices;

@@ -118,6 +118,10 @@ final class DeviceRows implements AutoCloseable {
     checkUploads();
   }
 
+  void replaceLabels(double[] hostLabels) {
+    labels.copyFrom(hostLabels);
+  }
+
   double[] download(int row) {
     double[] all = new double[features];
     if (row < denseRows) {

@@ -1,6 +1,7 @@
 package io.sparknccl.internal.ml.gpu;
 
 import static io.sparknccl.internal.nccl.NativeAccess.address;
+import static java.util.Objects.requireNonNull;
 
 import io.sparknccl.Buffer;
 import io.sparknccl.Communicator;
@@ -39,7 +40,9 @@ public final class GpuSamples extends Samples {
   private final DeviceRows data;
   private final Area chunk = new Area();
   private final Area partials = new Area();
+  private final Area scores = new Area();
   private @Nullable Cublas blas;
+  private @Nullable CentreKernels search;
 
   /** Work on the rows from {@code first}, which are all dense or all sparse. */
   private interface ChunkWork {
@@ -72,6 +75,18 @@ public final class GpuSamples extends Samples {
   @Override
   protected void finishLoading() {
     data.finish(labels, weights);
+  }
+
+  @Override
+  protected void subtractFromFeatures(double[] point) {
+    data.replaceLabels(labels);
+    try (Buffer by = upload(point)) {
+      dense()
+          .launch(
+              "dense_subtract", 32L * denseRows, data.dense(0), denseRows, features, address(by));
+      onSparse("sparse_subtract", 32, denseRows, rows - denseRows, address(by));
+      CudaDevices.synchronize();
+    }
   }
 
   @Override
@@ -114,8 +129,18 @@ public final class GpuSamples extends Samples {
     long to = address(sums);
     CudaDevices.zero(to, 8 * sums.count());
     boolean scalar = loss == Loss.LOGISTIC || loss == Loss.SQUARED;
+    long matrix = loss == Loss.NEAREST ? scores(outputs, from) : from;
     ChunkWork general =
-        (first, count, margins) -> passChunk(loss, outputs, first, count, margins, from, to);
+        (first, count, margins) -> {
+          multiply(outputs, first, count, matrix, margins);
+          if (loss == Loss.NEAREST) {
+            requireNonNull(search)
+                .search(outputs, from, first, count, margins, new CentreKernels.Target(to, 0, 0));
+          } else {
+            applyLoss(loss, outputs, first, count, margins, from);
+          }
+          addChunk(outputs, first, count, margins, to);
+        };
     if (!scalar || features > FUSED_FEATURES) {
       inChunks(0, denseRows, stride(outputs), general);
     } else if (denseRows > 0) {
@@ -185,47 +210,39 @@ public final class GpuSamples extends Samples {
 
   @Override
   public void measureFrom(double[] origin) {
-    double norm = Arrays.stream(origin).reduce(0, (sum, value) -> sum + value * value);
-    try (Buffer point = upload(origin)) {
-      dense()
-          .launch(
-              "dense_distances",
-              32L * denseRows,
-              data.dense(0),
-              denseRows,
-              features,
-              address(point),
-              data.labels(0));
-      onSparse(
-          "sparse_distances",
-          32,
-          denseRows,
-          rows - denseRows,
-          address(point),
-          Double.doubleToRawLongBits(norm),
-          data.labels(denseRows));
-      CudaDevices.synchronize();
-    }
+    search = new CentreKernels(device, comm, data, denseRows, origin);
+    dense()
+        .launch(
+            "dense_distances",
+            32L * denseRows,
+            data.dense(0),
+            denseRows,
+            features,
+            search.origin(),
+            data.labels(0));
+    onSparse(
+        "sparse_distances",
+        32,
+        denseRows,
+        rows - denseRows,
+        search.origin(),
+        Double.doubleToRawLongBits(search.originNorm()),
+        data.labels(denseRows));
+    CudaDevices.synchronize();
   }
 
   @Override
   public void nearest(int outputs, double[] coefficients, int[] centres, double[] losses) {
-    try (Buffer scores = upload(coefficients);
+    try (Buffer points = upload(coefficients);
         Buffer best = comm.allocate(ElementType.INT32, rows);
         Buffer distances = comm.allocate(ElementType.FLOAT64, rows)) {
+      long matrix = scores(outputs, address(points));
+      CentreKernels.Target target = new CentreKernels.Target(0, address(best), address(distances));
       inChunks(
           stride(outputs),
           (first, count, margins) -> {
-            multiply(outputs, first, count, address(scores), margins);
-            applyLoss(
-                Loss.NEAREST,
-                outputs,
-                first,
-                count,
-                margins,
-                address(scores),
-                address(best) + 4 * first,
-                address(distances) + 8 * first);
+            multiply(outputs, first, count, matrix, margins);
+            requireNonNull(search).search(outputs, address(points), first, count, margins, target);
           });
       CudaDevices.synchronize();
       best.copyTo(centres);
@@ -242,9 +259,11 @@ public final class GpuSamples extends Samples {
   public void close() {
     try (data;
         chunk;
-        partials) {
+        partials;
+        scores) {
       CudaDevices.synchronize();
     } finally {
+      Optional.ofNullable(search).ifPresent(CentreKernels::close);
       Optional.ofNullable(blas).ifPresent(Cublas::close);
     }
   }
@@ -268,11 +287,15 @@ public final class GpuSamples extends Samples {
     addRows(each, blocks, features + 2, sums);
   }
 
-  private void passChunk(
-      Loss loss, int outputs, long first, int count, long margins, long coefficients, long sums) {
+  private long scores(int outputs, long centres) {
+    long matrix = scores.reserve((long) features * outputs);
+    requireNonNull(search).scores(outputs, centres, matrix);
+    return matrix;
+  }
+
+  /** Adds the gradient and the loss of rows whose margins have become multipliers. */
+  private void addChunk(int outputs, long first, int count, long margins, long sums) {
     int stride = stride(outputs);
-    multiply(outputs, first, count, coefficients, margins);
-    applyLoss(loss, outputs, first, count, margins, coefficients, 0, 0);
     if (first < denseRows) {
       blas().addTransposed(count, features, outputs, data.dense(first), margins, stride, sums);
     } else {
@@ -298,15 +321,8 @@ public final class GpuSamples extends Samples {
   }
 
   private void applyLoss(
-      Loss loss,
-      int outputs,
-      long first,
-      int count,
-      long margins,
-      long coefficients,
-      long centres,
-      long distances) {
-    int lanes = Math.min(32, powerOfTwo((outputs + 3) / 4));
+      Loss loss, int outputs, long first, int count, long margins, long coefficients) {
+    int lanes = lanes(outputs);
     long intercepts = coefficients + 8L * features * outputs;
     dense()
         .launch(
@@ -320,9 +336,7 @@ public final class GpuSamples extends Samples {
             code(loss),
             intercepts,
             data.labels(first),
-            data.weights(first),
-            centres,
-            distances);
+            data.weights(first));
   }
 
   private void addRows(long matrix, int count, int columns, long sums) {
@@ -394,8 +408,13 @@ public final class GpuSamples extends Samples {
   }
 
   /** A row's margins and loss, padded to keep rows aligned for cuBLAS. */
-  private static int stride(int outputs) {
+  static int stride(int outputs) {
     return (outputs + 2) & ~1;
+  }
+
+  /** How many threads share a row's margins. */
+  static int lanes(int outputs) {
+    return Math.min(32, powerOfTwo((outputs + 3) / 4));
   }
 
   private static int groups(int columns, int count) {
@@ -412,7 +431,7 @@ public final class GpuSamples extends Samples {
       case LOGISTIC -> 0;
       case SQUARED -> 1;
       case SOFTMAX -> 2;
-      case NEAREST -> 3;
+      case NEAREST -> throw new IllegalArgumentException("CentreKernels find the nearest centre");
     };
   }
 

@@ -32,19 +32,21 @@ public final class Lockstep {
   }
 
   /**
-   * Every rank calls it. A gradient has one more element than the coefficients: the loss.
+   * Every rank calls it.
    *
    * @param length of the coefficients
+   * @param sums the length of a gradient, with the loss and whatever else follows it
    * @param local writes this rank's gradient at some coefficients
    * @return the algorithm's result, on rank 0
    */
   public static <T> Optional<T> run(
       Communicator comm,
       int length,
+      int sums,
       BiConsumer<Buffer, Buffer> local,
       Function<Lockstep, T> algorithm) {
     try (Buffer message = comm.allocate(ElementType.FLOAT64, length + 1L);
-        Buffer gradient = comm.allocate(ElementType.FLOAT64, length + 1L)) {
+        Buffer gradient = comm.allocate(ElementType.FLOAT64, sums)) {
       Lockstep ranks = new Lockstep(comm, message, gradient, local);
       if (comm.rank() != 0) {
         ranks.serve();

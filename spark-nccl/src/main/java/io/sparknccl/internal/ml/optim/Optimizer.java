@@ -16,6 +16,7 @@ import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
 import java.util.Arrays;
+import java.util.Optional;
 import java.util.function.DoubleConsumer;
 import java.util.stream.DoubleStream;
 import org.jspecify.annotations.Nullable;
@@ -32,13 +33,36 @@ public record Optimizer(int maxIterations, double tolerance) implements Serializ
     double evaluate(double[] point, double[] gradient);
   }
 
+  /** Why a run ended. */
+  public enum Stop {
+    CONVERGED,
+    MAX_ITERATIONS,
+    LINE_SEARCH_FAILED
+  }
+
   /**
    * Where a run ended.
    *
    * @param history the objective with its penalty, at the start and after each iteration
    */
   @SuppressWarnings("ArrayRecordComponent") // Solutions are never compared.
-  public record Solution(double[] point, double[] history) {}
+  public record Solution(double[] point, double[] history, Stop stop) {
+    /** Returns what the user must hear of this run, if anything. */
+    public Optional<String> warning() {
+      return stop != Stop.LINE_SEARCH_FAILED
+          ? Optional.empty()
+          : Optional.of(
+              "the line search failed after %s, at the objective %s, so the result may not be the minimum. The tolerance may be below what rounding allows, the problem badly conditioned, or the gradient wrong."
+                  .formatted(
+                      Messages.count(history.length - 1, "iteration"),
+                      history[history.length - 1]));
+    }
+  }
+
+  /** How many arrays as long as a point it holds at once: its history, and its working vectors. */
+  public int vectors() {
+    return 2 * Math.min(maxIterations, CORRECTIONS) + 10;
+  }
 
   /**
    * Runs until it converges or has made its iterations.
@@ -69,6 +93,7 @@ public record Optimizer(int maxIterations, double tolerance) implements Serializ
             : new OWLQN<>(maxIterations, CORRECTIONS, new Lookup(l1), tolerance, space);
     DoubleStream.Builder history = DoubleStream.builder();
     double[] point = start;
+    Stop stop = Stop.CONVERGED;
     scala.collection.Iterator<?> states =
         method.iterations(Adapter.of(objective), new DenseVector$mcD$sp(start.clone()));
     while (states.hasNext()) {
@@ -84,8 +109,15 @@ public record Optimizer(int maxIterations, double tolerance) implements Serializ
       }
       history.add(state.adjustedValue());
       listener.accept(state.adjustedValue());
+      // Breeze names the first reason that holds, and gives up after two failures in a row.
+      boolean exhausted =
+          state.convergenceReason().contains(FirstOrderMinimizer.MaxIterations$.MODULE$);
+      stop =
+          state.searchFailed()
+              ? Stop.LINE_SEARCH_FAILED
+              : exhausted ? Stop.MAX_ITERATIONS : Stop.CONVERGED;
     }
-    return new Solution(point, history.build().toArray());
+    return new Solution(point, history.build().toArray(), stop);
   }
 
   private static final class Lookup extends AbstractFunction1<Object, Object> {

@@ -3,6 +3,7 @@ package io.sparknccl.internal.stage.driver;
 import static java.util.Objects.requireNonNull;
 
 import io.sparknccl.internal.rendezvous.Messages;
+import io.sparknccl.internal.rows.Heap;
 import io.sparknccl.internal.rows.SourceDeclined;
 import io.sparknccl.internal.settings.Settings;
 import io.sparknccl.internal.shims.ScalaBridge;
@@ -285,6 +286,7 @@ final class Attempt {
 
   private static <T> RDD<T> packer(
       RDD<InternalRow> rows, boolean lasting, FrameProgram<T, ?> program) {
-    return ScalaBridge.mapPartitions(rows, program.pieceType(), all -> program.pack(all, lasting));
+    return ScalaBridge.mapPartitions(
+        rows, program.pieceType(), Heap.guard(all -> program.pack(all, lasting)));
   }
 }

@@ -109,11 +109,6 @@ public final class Cluster {
     return Duration.ofMillis(3 * conf.getTimeAsMs("spark.locality.wait", "3s"));
   }
 
-  long maxResultBytes() {
-    long limit = conf.getSizeAsBytes("spark.driver.maxResultSize", "1g");
-    return limit == 0 ? Long.MAX_VALUE : limit;
-  }
-
   int executors() {
     return executorIds().size();
   }

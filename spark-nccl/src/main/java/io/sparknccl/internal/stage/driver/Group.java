@@ -17,6 +17,7 @@ import io.sparknccl.internal.stage.executor.FrameProgram;
 import io.sparknccl.internal.stage.executor.GroupSpec;
 import io.sparknccl.internal.stage.executor.Program;
 import io.sparknccl.internal.stage.executor.TransformProgram;
+import io.sparknccl.internal.stage.sink.DriverLimits;
 import io.sparknccl.internal.stage.sink.Outcome;
 import io.sparknccl.internal.stage.sink.Results;
 import io.sparknccl.internal.stage.sink.Sink;
@@ -156,7 +157,7 @@ public final class Group implements AutoCloseable {
     // Spark fails a job whose results pass its own limit.
     long driverBytes =
         program.isOneRow()
-            ? Math.min(settings.driverResultBytes(), cluster.maxResultBytes() / 2)
+            ? Math.min(settings.driverResultBytes(), DriverLimits.of(context).resultBytes() / 2)
             : 0;
     Outcome outcome =
         run(

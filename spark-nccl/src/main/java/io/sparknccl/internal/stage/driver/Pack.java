@@ -3,6 +3,8 @@ package io.sparknccl.internal.stage.driver;
 import static java.util.Objects.requireNonNull;
 
 import io.sparknccl.CollectiveException;
+import io.sparknccl.internal.rendezvous.Failure;
+import io.sparknccl.internal.rendezvous.FailureException;
 import io.sparknccl.internal.rendezvous.Messages;
 import io.sparknccl.internal.rows.InvalidRowException;
 import io.sparknccl.internal.shims.ScalaBridge;
@@ -74,6 +76,10 @@ final class Pack {
       Throwable cause = requireNonNull(e.getCause());
       if (cause.getCause() instanceof InvalidRowException invalid) {
         throw new IllegalArgumentException(invalid.getMessage(), cause);
+      }
+      if (cause.getCause() instanceof FailureException refusal
+          && refusal.kind() == Failure.Kind.REFUSED) {
+        throw new CollectiveException(refusal.getMessage(), cause);
       }
       throw unreadable(cause);
     }

@@ -86,6 +86,7 @@ final class RankStage {
     id.ifPresent(value -> properties.put(UniqueIds.PROPERTY, value));
     Round round = server.open(spec.ranks(), spec.settings().timeout(), backend.rosterCheck());
     round.onNote(PROGRESS::info);
+    round.onWarning(PROGRESS::warn);
     RankTask task = new RankTask(spec, round.id(), work, collector);
     // Otherwise only rank 0 has blocks, and the others are never read.
     boolean onExecutors = call.sink().driverBytes() == 0;

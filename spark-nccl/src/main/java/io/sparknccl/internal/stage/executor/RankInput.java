@@ -4,11 +4,15 @@ import io.sparknccl.Communicator;
 import io.sparknccl.internal.comm.Backend;
 import io.sparknccl.internal.comm.Meter;
 import io.sparknccl.internal.comm.Resources;
+import io.sparknccl.internal.rows.Heap;
+import io.sparknccl.internal.table.BusyRanks;
 import io.sparknccl.internal.table.Chunks;
 import io.sparknccl.internal.table.Part;
 import java.util.List;
 import java.util.concurrent.Executor;
 import java.util.function.Consumer;
+import java.util.function.IntToLongFunction;
+import java.util.function.Supplier;
 import org.apache.spark.TaskContext;
 import org.apache.spark.TaskContext$;
 
@@ -16,7 +20,9 @@ import org.apache.spark.TaskContext$;
  * What a rank works with, beside its rows.
  *
  * @param threads how many it may keep busy
+ * @param residents the ranks in this process, itself included
  * @param log takes lines for the driver's log
+ * @param warn takes warnings for it
  * @param exchange reaches the other ranks without the back end
  * @param resources closed when its result has been read, or its task fails
  */
@@ -24,12 +30,31 @@ public record RankInput(
     GroupSpec spec,
     Communicator communicator,
     int threads,
+    List<Integer> residents,
     Meter meter,
     Consumer<String> log,
+    Consumer<String> warn,
     Backend.Exchange exchange,
     Resources resources) {
   public BackendProvider backend() {
     return spec.backend();
+  }
+
+  /** Returns the heap that the ranks in this process need together. */
+  public long sharedNeed(IntToLongFunction bytesOfRank) {
+    return residents.stream().mapToLong(bytesOfRank::applyAsLong).sum();
+  }
+
+  /** As {@link Heap#require} for {@link #sharedNeed}, and then reserves this rank's part. */
+  public void claimHeap(
+      IntToLongFunction bytesOfRank, Supplier<String> action, String alternative) {
+    Heap.require(sharedNeed(bytesOfRank), action, alternative);
+    Heap.reserve(bytesOfRank.applyAsLong(communicator.rank()));
+  }
+
+  /** Every rank calls it, before work that takes some of them far longer than others. */
+  public BusyRanks busy() {
+    return new BusyRanks(communicator, exchange, spec.settings().timeout());
   }
 
   /** Call it on the task's thread. See {@link Chunks#Chunks}. */

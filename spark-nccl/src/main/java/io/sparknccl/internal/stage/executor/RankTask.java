@@ -11,6 +11,7 @@ import io.sparknccl.internal.comm.Versions;
 import io.sparknccl.internal.rendezvous.Failure;
 import io.sparknccl.internal.rendezvous.FailureException;
 import io.sparknccl.internal.rendezvous.Member;
+import io.sparknccl.internal.rows.Heap;
 import io.sparknccl.internal.rows.SourceDeclined;
 import io.sparknccl.internal.shims.ScalaBridge;
 import io.sparknccl.internal.stage.storage.ExecutorLocation;
@@ -38,6 +39,7 @@ public record RankTask(GroupSpec spec, long round, RankWork work, MetricsCollect
       throw new CollectiveException("Cannot start: Spark launched only some of the ranks.");
     }
     int rank = task.partitionId();
+    Residents.enter(spec.group(), round, task);
     ExecutorLocation place = ExecutorLocation.here();
     Member member = new Member(rank, place.executor(), place.host());
     RankSession.RankAttempt attempt =
@@ -70,8 +72,10 @@ public record RankTask(GroupSpec spec, long round, RankWork work, MetricsCollect
             spec,
             communicator,
             threads(task),
+            Residents.of(spec.group(), round),
             attempt.meter(),
             attempt::note,
+            attempt::warn,
             attempt::exchange,
             resources);
     return new Result(
@@ -149,7 +153,7 @@ public record RankTask(GroupSpec spec, long round, RankWork work, MetricsCollect
       } catch (SourceDeclined e) {
         return e.reason();
       } catch (Exception | OutOfMemoryError e) {
-        throw ScalaBridge.rethrow(spec.backend().explain(e));
+        throw ScalaBridge.rethrow(Heap.explain(spec.backend().explain(e)));
       }
     }
   }

@@ -2,6 +2,7 @@ package io.sparknccl.internal.stage.source;
 
 import io.sparknccl.internal.rows.BlockReader;
 import io.sparknccl.internal.rows.BlockWriter;
+import io.sparknccl.internal.rows.Heap;
 import io.sparknccl.internal.rows.Layout;
 import io.sparknccl.internal.shims.ScalaBridge;
 import io.sparknccl.internal.stage.storage.ExecutorLocation;
@@ -71,7 +72,7 @@ public final class CachedTable {
     this.ranks = ranks;
     this.blocks =
         ScalaBridge.mapPartitions(
-            input, byte[].class, all -> Stored.padded(BlockWriter.blocks(layout, all)));
+            input, byte[].class, Heap.guard(all -> Stored.padded(BlockWriter.blocks(layout, all))));
     this.rows =
         ScalaBridge.mapPartitions(
             blocks, InternalRow.class, all -> BlockReader.views(schema, Stored.unpadded(all)));

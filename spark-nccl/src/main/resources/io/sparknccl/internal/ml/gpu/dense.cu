@@ -71,6 +71,14 @@ extern "C" __global__ void dense_distances(const double* __restrict__ x, count_t
   if (threadIdx.x % 32 == 0) distances[row] = sum;
 }
 
+// Subtracts a point from every row. A warp takes a row.
+extern "C" __global__ void dense_subtract(double* __restrict__ x, count_t rows, int features,
+                                          const double* __restrict__ point) {
+  const count_t row = thread_number() / 32;
+  if (row >= rows) return;
+  for (int j = threadIdx.x % 32; j < features; j += 32) x[row * features + j] -= point[j];
+}
+
 // Writes z = sqrt(w) ((features, label) - centre), with zeros for the features if x is null.
 extern "C" __global__ void centre_dense(const double* __restrict__ x,
                                         const double* __restrict__ labels,
@@ -87,13 +95,12 @@ extern "C" __global__ void centre_dense(const double* __restrict__ x,
 }
 
 // Turns each row's margins, less their intercepts, into multipliers, and puts its loss after them.
-// `lanes` threads share a row. NEAREST also fills `centres` and `distances`, unless they are null.
+// `lanes` threads share a row. 
 extern "C" __global__ void apply_loss(double* __restrict__ margins, count_t rows, int outputs,
                                       int stride, int lanes, int loss,
                                       const double* __restrict__ intercepts,
                                       const double* __restrict__ labels,
-                                      const double* __restrict__ weights, int* __restrict__ centres,
-                                      double* __restrict__ distances) {
+                                      const double* __restrict__ weights) {
   const count_t row = thread_number() / lanes;
   const int member = threadIdx.x % lanes;
   const bool real = row < rows;
@@ -122,34 +129,6 @@ extern "C" __global__ void apply_loss(double* __restrict__ margins, count_t rows
     const double scale = weight / sum;
     for (int k = member; k < count; k += lanes) own[k] = own[k] * scale - (k == label ? weight : 0);
     row_loss = weight * (most - group_sum(right, lanes) + log(sum));
-  } else if (loss == NEAREST) {
-    double least = infinity();
-    int best = 0;
-    for (int k = member; k < count; k += lanes) {
-      const double margin = own[k] + intercepts[k];
-      if (margin < least) {
-        least = margin;
-        best = k;
-      }
-    }
-    for (int step = lanes / 2; step > 0; step /= 2) {
-      const double margin = __shfl_xor_sync(WHOLE_WARP, least, step);
-      const int k = __shfl_xor_sync(WHOLE_WARP, best, step);
-      if (margin < least || (margin == least && k < best)) {
-        least = margin;
-        best = k;
-      }
-    }
-    const double distance = fmax(0.0, label + least);
-    if (centres) {
-      if (real && member == 0) {
-        centres[row] = best;
-        distances[row] = distance;
-      }
-      return;
-    }
-    for (int k = member; k < count; k += lanes) own[k] = k == best ? weight : 0;
-    row_loss = weight * distance;
   } else if (real && member == 0) {
     double multiplier;
     row_loss = scalar_loss(loss, own[0] + intercepts[0], label, weight, multiplier);

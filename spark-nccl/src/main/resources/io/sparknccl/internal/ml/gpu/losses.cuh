@@ -1,7 +1,7 @@
 // What the kernels share. Samples.java defines the terms, and Losses.java is the CPU's arithmetic.
 #pragma once
 
-enum Loss { LOGISTIC, SQUARED, SOFTMAX, NEAREST };
+enum Loss { LOGISTIC, SQUARED, SOFTMAX };
 
 typedef long long count_t;
 constexpr unsigned WHOLE_WARP = 0xffffffffu;

@@ -88,6 +88,17 @@ extern "C" __global__ void sparse_moments(SPARSE_ROWS, const double* __restrict_
   }
 }
 
+extern "C" __global__ void sparse_subtract(const count_t* __restrict__ starts,
+                                           const int* __restrict__ indices,
+                                           double* __restrict__ values, count_t rows,
+                                           const double* __restrict__ point) {
+  const count_t row = thread_number() / 32;
+  if (row >= rows) return;
+  for (count_t at = starts[row] + threadIdx.x % 32; at < starts[row + 1]; at += 32) {
+    values[at] -= point[indices[at]];
+  }
+}
+
 extern "C" __global__ void sparse_distances(SPARSE_ROWS, const double* __restrict__ origin,
                                             double origin_norm, double* __restrict__ distances) {
   const count_t row = thread_number() / 32;

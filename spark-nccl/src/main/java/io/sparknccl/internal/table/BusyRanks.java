@@ -7,13 +7,13 @@ import java.nio.ByteBuffer;
 import java.time.Duration;
 
 /**
- * Lets ranks wait for the slowest reader without using up the timeout: a rank that is still at work
- * says so a few times in each timeout. One thread uses it.
+ * Lets ranks wait for one that reads or computes for long, without using up the timeout: a rank
+ * that is still at work says so a few times in each timeout. One thread uses it.
  *
  * <p>The word goes through the driver. A collective can deadlock with other threads of its process
  * that load a kernel or pin memory, as cuDF's do, so none may run while any rank reads.
  */
-public final class ReadingRanks {
+public final class BusyRanks {
   private static final int DONE = 0;
   private static final int WORKING = 1;
   private static final int DECLINED = 2;
@@ -24,7 +24,7 @@ public final class ReadingRanks {
   private final long periodNanos;
   private long lastNanos = System.nanoTime();
 
-  ReadingRanks(Communicator comm, Backend.Exchange exchange, Duration timeout) {
+  public BusyRanks(Communicator comm, Backend.Exchange exchange, Duration timeout) {
     this.exchange = exchange;
     this.comm = comm;
     this.periodNanos = Math.min(LONGEST_SILENCE.toNanos(), timeout.toNanos() / 4);

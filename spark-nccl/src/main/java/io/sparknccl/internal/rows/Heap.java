@@ -1,0 +1,141 @@
+package io.sparknccl.internal.rows;
+
+import io.sparknccl.CollectiveException;
+import io.sparknccl.internal.rendezvous.Failure;
+import io.sparknccl.internal.rendezvous.FailureException;
+import io.sparknccl.internal.rendezvous.Messages;
+import io.sparknccl.internal.shims.ScalaBridge;
+import java.util.Iterator;
+import java.util.concurrent.Callable;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
+import org.apache.commons.lang3.exception.ExceptionUtils;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.TaskContext;
+import org.apache.spark.memory.MemoryConsumer;
+import org.apache.spark.memory.MemoryMode;
+import org.apache.spark.memory.SparkOutOfMemoryError;
+import org.apache.spark.util.TaskCompletionListener;
+
+/** This process's heap. Spark ends an executor that runs out of it, so calls check first. */
+public final class Heap {
+  private static final long MIB = 1 << 20;
+
+  /** In MiB, for the arrays of tasks that pack. */
+  private static final Semaphore BORROWABLE = new Semaphore((int) (usable() / 2 / MIB), true);
+
+  private Heap() {}
+
+  /** The most that a call may fill. The rest is for Spark and the collector. */
+  public static long usable() {
+    return Runtime.getRuntime().maxMemory() / 4 * 3;
+  }
+
+  public static boolean isDrivers() {
+    return SparkEnv.get().executorId().equals("driver");
+  }
+
+  /** The setting that sizes it. */
+  public static String setting() {
+    return isDrivers() ? "spark.driver.memory" : "spark.executor.memory";
+  }
+
+  /** Completes "needs": the bytes, and what there is. */
+  public static String shortfall(long bytes) {
+    return "%s of heap, and %s has %s for it"
+        .formatted(
+            Messages.size(bytes),
+            isDrivers() ? "the driver" : "executor " + SparkEnv.get().executorId(),
+            Messages.size(usable()));
+  }
+
+  /**
+   * Refuses a task's work unless the bytes fit.
+   *
+   * @param action completes "Cannot"
+   * @param alternative a remedy beside a larger heap
+   */
+  public static void require(long bytes, Supplier<String> action, String alternative) {
+    if (bytes > usable()) {
+      throw new FailureException(
+          Failure.Kind.REFUSED,
+          "Cannot %s: that needs %s. Raise %s, or %s."
+              .formatted(action.get(), shortfall(bytes), setting(), alternative));
+    }
+  }
+
+  /** Has Spark move stored blocks to disk, as far as it will, to keep room until this task ends. */
+  public static void reserve(long bytes) {
+    if (bytes < usable() / 16) {
+      return;
+    }
+    TaskContext task = TaskContext.get();
+    MemoryConsumer reservation =
+        new MemoryConsumer(task.taskMemoryManager(), MemoryMode.ON_HEAP) {
+          @Override
+          public long spill(long size, MemoryConsumer trigger) {
+            return 0;
+          }
+        };
+    long granted = reservation.acquireMemory(bytes);
+    task.addTaskCompletionListener(
+        (TaskCompletionListener) ended -> reservation.freeMemory(granted));
+  }
+
+  /** Waits until other tasks leave room for the bytes, which are this task's until it ends. */
+  public static void borrow(long bytes) throws InterruptedException {
+    int wanted = (int) (Math.min(bytes, usable() / 2) / MIB);
+    if (wanted > 0) {
+      TaskContext task = TaskContext.get();
+      while (!BORROWABLE.tryAcquire(wanted, 100, TimeUnit.MILLISECONDS)) {
+        task.killTaskIfInterrupted();
+      }
+      task.addTaskCompletionListener((TaskCompletionListener) ended -> BORROWABLE.release(wanted));
+      reserve(bytes);
+    }
+  }
+
+  /** Returns what a task should throw in place of an error, which no check has foreseen. */
+  public static Throwable explain(Throwable error) {
+    // Even as a cause, the error would end the executor.
+    OutOfMemoryError full = ExceptionUtils.throwableOfType(error, OutOfMemoryError.class);
+    if (full == null || full instanceof SparkOutOfMemoryError) {
+      return error;
+    }
+    CollectiveException report =
+        new CollectiveException(
+            "Cannot allocate on a heap of %s (%s). Raise %s."
+                .formatted(
+                    Messages.size(Runtime.getRuntime().maxMemory()), full.getMessage(), setting()));
+    report.setStackTrace(full.getStackTrace());
+    return report;
+  }
+
+  /** Returns the function, with {@link #explain} applied to what it and its result throw. */
+  public static <A, B> ScalaBridge.PartitionFunction<A, B> guard(
+      ScalaBridge.PartitionFunction<A, B> function) {
+    return input -> {
+      Iterator<B> output = guarded(() -> function.apply(input));
+      return new Iterator<>() {
+        @Override
+        public boolean hasNext() {
+          return guarded(output::hasNext);
+        }
+
+        @Override
+        public B next() {
+          return guarded(output::next);
+        }
+      };
+    };
+  }
+
+  private static <T> T guarded(Callable<T> step) {
+    try {
+      return step.call();
+    } catch (Exception | OutOfMemoryError e) {
+      throw ScalaBridge.rethrow(explain(e));
+    }
+  }
+}
