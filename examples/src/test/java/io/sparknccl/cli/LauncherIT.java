@@ -87,6 +87,19 @@ class LauncherIT {
     assertThat(run(Map.of(), command).success()).contains(output);
   }
 
+  @ParameterizedTest
+  @CsvSource({
+    "--master spark:/host,Invalid master",
+    "--master=yarn,the master yarn",
+    "--conf spark.master=lokal,lokal",
+    "--master k8s://127.0.0.1:1,SPARK_HOME"
+  })
+  void aBadMasterGetsOneLine(String flags, String message) throws Exception {
+    Run run = launch(Map.of(), ("doctor " + flags).split(" ", -1));
+    assertThat(run.status()).isEqualTo(1);
+    assertThat(run.err()).contains(message).hasLineCount(1);
+  }
+
   private static String jar(String target, String suffix) throws IOException {
     try (Stream<Path> files = Files.list(Path.of(target))) {
       return files

@@ -17,6 +17,7 @@ import io.sparknccl.internal.settings.Settings;
 import io.sparknccl.internal.shims.DataFrames;
 import io.sparknccl.internal.stage.driver.Group;
 import io.sparknccl.internal.stage.sink.Results;
+import java.io.Serializable;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
@@ -29,6 +30,7 @@ import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.functions;
 import org.apache.spark.sql.types.StructType;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A group of ranks that runs collectives on DataFrames.
@@ -47,9 +49,14 @@ import org.apache.spark.sql.types.StructType;
  * <p>Bad arguments throw {@link IllegalArgumentException}, and a call that fails throws {@link
  * io.sparknccl.CollectiveException}; the group stays usable. It is thread-safe: calls on one
  * SparkContext run one at a time.
+ *
+ * <p>It is serializable only because a function written in spark-shell holds on to every value that
+ * its statement names. A copy on an executor takes no calls.
  */
-public final class SparkCollectives implements AutoCloseable {
-  private final Group group;
+public final class SparkCollectives implements AutoCloseable, Serializable {
+  private static final long serialVersionUID = 1L;
+
+  private final transient @Nullable Group group;
 
   private SparkCollectives(Group group) {
     this.group = group;
@@ -70,12 +77,12 @@ public final class SparkCollectives implements AutoCloseable {
   }
 
   public int ranks() {
-    return group.ranks();
+    return group().ranks();
   }
 
   /** Returns {@code "nccl"} or {@code "tcp"}. */
   public String backend() {
-    return group.backend();
+    return group().backend();
   }
 
   /**
@@ -91,7 +98,7 @@ public final class SparkCollectives implements AutoCloseable {
   public Dataset<Row> allReduce(Dataset<Row> input, ReduceOp op, String... columns) {
     requireNonNull(op, "op");
     Dataset<Row> chosen = select("allReduce", input, columns);
-    return group.call(chosen, new AllReduceProgram(chosen.schema(), op));
+    return group().call(chosen, new AllReduceProgram(chosen.schema(), op));
   }
 
   /**
@@ -104,12 +111,12 @@ public final class SparkCollectives implements AutoCloseable {
   public Dataset<Row> allReduceByPosition(Dataset<Row> input, ReduceOp op, String... columns) {
     requireNonNull(op, "op");
     Dataset<Row> chosen = select("allReduceByPosition", input, columns);
-    return group.call(chosen, new ByPositionProgram(chosen.schema(), op));
+    return group().call(chosen, new ByPositionProgram(chosen.schema(), op));
   }
 
   /** Returns {@link #ranks} partitions, each holding every row of the input, in its order. */
   public Dataset<Row> allGather(Dataset<Row> input) {
-    return group.call(input, new AllGatherProgram(input.schema()));
+    return group().call(input, new AllGatherProgram(input.schema()));
   }
 
   /**
@@ -126,8 +133,8 @@ public final class SparkCollectives implements AutoCloseable {
     MapRanksProgram.Body body =
         (communicator, partition, threads) ->
             function.apply(new Context(communicator, partition, threads));
-    return group.call(
-        input, new MapRanksProgram(input.schema(), requireNonNull(schema, "schema"), body));
+    return group()
+        .call(input, new MapRanksProgram(input.schema(), requireNonNull(schema, "schema"), body));
   }
 
   /**
@@ -139,7 +146,7 @@ public final class SparkCollectives implements AutoCloseable {
    */
   public <T> double[] aggregate(JavaRDD<T> input, int length, ArrayAccumulator<T> accumulator) {
     requireNonNull(accumulator, "accumulator");
-    return ArraySumProgram.run(group, input.rdd(), length, accumulator::add);
+    return ArraySumProgram.run(group(), input.rdd(), length, accumulator::add);
   }
 
   /**
@@ -150,7 +157,7 @@ public final class SparkCollectives implements AutoCloseable {
    * read again.
    */
   public Dataset<Row> cache(Dataset<Row> input) {
-    return group.cache(input);
+    return group().cache(input);
   }
 
   /**
@@ -160,12 +167,12 @@ public final class SparkCollectives implements AutoCloseable {
    * @param table the very DataFrame that {@link #cache} returned
    */
   public void uncache(Dataset<Row> table) {
-    group.uncache(table);
+    group().uncache(table);
   }
 
   /** Where the time went in this group's latest successful call, if there was one. */
   public Optional<CallMetrics> lastMetrics() {
-    return group.lastMetrics();
+    return group().lastMetrics();
   }
 
   /**
@@ -174,14 +181,22 @@ public final class SparkCollectives implements AutoCloseable {
    */
   @Override
   public void close() {
-    group.close();
+    group().close();
   }
 
   /** Says how many ranks run on which back end, and why on that one. */
   @Override
   public String toString() {
     return "%s on the %s back end (%s)"
-        .formatted(Messages.count(ranks(), "rank"), backend(), group.backendReason());
+        .formatted(Messages.count(ranks(), "rank"), backend(), group().backendReason());
+  }
+
+  private Group group() {
+    if (group == null) {
+      throw new IllegalStateException(
+          "Cannot use a group on an executor. In a rank function, use rank.communicator().");
+    }
+    return group;
   }
 
   private static Dataset<Row> select(String call, Dataset<Row> input, String[] columns) {

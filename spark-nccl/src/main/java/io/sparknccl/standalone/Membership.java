@@ -20,7 +20,7 @@ final class Membership {
         new Member(
             rank, "pid " + ProcessHandle.current().pid(), contact.localAddress().getHostAddress());
     try {
-      this.session = new RankSession(contact.server(), contact.secret(), closed -> {});
+      this.session = new RankSession(contact.server(), contact.secret(), () -> {}, closed -> {});
     } catch (FailureException e) {
       throw new CollectiveException(e.getMessage(), e);
     }

@@ -2,9 +2,11 @@ package io.sparknccl.executors;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.within;
 
 import io.sparknccl.Batch;
 import io.sparknccl.ReduceOp;
+import io.sparknccl.ml.CollectiveLinearRegression;
 import io.sparknccl.spark.RankContext;
 import io.sparknccl.spark.SparkCollectives;
 import io.sparknccl.testing.Contract;
@@ -16,8 +18,10 @@ import java.io.Serializable;
 import java.nio.file.Path;
 import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.Future;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.apache.spark.BarrierTaskContext;
 import org.apache.spark.SparkEnv;
@@ -25,6 +29,8 @@ import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.api.java.function.MapPartitionsFunction;
+import org.apache.spark.ml.linalg.SQLDataTypes;
+import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.resource.ResourceProfileBuilder;
 import org.apache.spark.resource.TaskResourceRequests;
 import org.apache.spark.sql.Dataset;
@@ -32,6 +38,9 @@ import org.apache.spark.sql.Encoders;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.api.java.UDF0;
+import org.apache.spark.sql.functions;
+import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.util.LongAccumulator;
 import org.junit.jupiter.api.Tag;
@@ -178,6 +187,45 @@ class ExecutorsTest {
       assertThatThrownBy(() -> Ranks.run(group, comm -> {}))
           .hasMessageFindingMatch("Cannot (load NCCL|find a GPU)|are both on GPU");
     }
+  }
+
+  @Test
+  void aUdfKeepsTheTasksGpuUnlessASettingSaysOtherwise() {
+    UDF0<Integer> gpus = () -> TaskContext.get().resourcesJMap().size();
+    Dataset<Row> input =
+        spark
+            .range(0, 2, 1, 2)
+            .select(
+                functions.udf(gpus, DataTypes.IntegerType).asNondeterministic().apply().as("gpus"));
+    assertThat(Rows.of(Sessions.group(spark, 2).allReduce(input, ReduceOp.SUM, "gpus")))
+        .containsExactly("(2)");
+    try (SparkCollectives never = Sessions.group(spark, 2, Map.of("spark.nccl.pack.gpu", "false"));
+        SparkCollectives always = Sessions.group(spark, 2, Map.of("spark.nccl.pack.gpu", "true"))) {
+      assertThat(Rows.of(never.allReduce(input, ReduceOp.SUM, "gpus"))).containsExactly("(0)");
+      assertThat(
+              always.aggregate(
+                  spark.range(0, 2, 1, 2).javaRDD(),
+                  1,
+                  (sums, id) -> sums[0] += TaskContext.get().resourcesJMap().size()))
+          .containsExactly(2);
+    }
+  }
+
+  /** These sessions have Kryo refuse any class that is not registered. */
+  @Test
+  void trainingRowsCanBeFetchedFromAnExecutorWithNoRank() {
+    List<Row> rows =
+        IntStream.range(0, 70)
+            .mapToObj(
+                i ->
+                    RowFactory.create(
+                        2.0 * i, i % 2 == 0 ? Vectors.dense(i) : Vectors.dense(i).toSparse()))
+            .toList();
+    StructType schema =
+        new StructType().add("label", "double").add("features", SQLDataTypes.VectorType());
+    Dataset<Row> data = spark.createDataFrame(rows, schema).repartition(7);
+    assertThat(new CollectiveLinearRegression().setNumRanks(2).fit(data).coefficients().apply(0))
+        .isCloseTo(2, within(1e-12));
   }
 
   private static void checkAllCalls(SparkCollectives group, Dataset<Row> ids) {

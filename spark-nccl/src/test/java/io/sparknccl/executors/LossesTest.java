@@ -150,4 +150,24 @@ class LossesTest {
     assertThat(second).exists();
     assertThat(Faults.processes(all)).doesNotHaveDuplicates();
   }
+
+  @Test
+  @Tag("full")
+  void everyRetryWaitsForTheReplacement() {
+    try (SparkCollectives group =
+        Sessions.group(spark, Sessions.EXECUTORS, Map.of("spark.nccl.retries", "1"))) {
+      for (int loss = 0; loss < 6; loss++) {
+        File mark = new File(folder, "mark" + loss);
+        Ranks.run(
+            group,
+            comm -> {
+              if (comm.rank() == 0) {
+                Faults.haltOnce(mark);
+              }
+              comm.barrier();
+            });
+        assertThat(mark).exists();
+      }
+    }
+  }
 }

@@ -14,9 +14,12 @@ import io.sparknccl.testing.Sessions;
 import java.io.File;
 import java.lang.management.ManagementFactory;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -27,7 +30,10 @@ import org.junit.jupiter.api.Test;
 @Contract
 @Tag("soak")
 class MemorySoakTest {
-  private final SparkSession spark = Sessions.cluster();
+  /** Spark's cleaner would free, at each garbage collection, whatever blocks a call had leaked. */
+  private final SparkSession spark =
+      Sessions.cluster(Sessions.EXECUTORS, Map.of("spark.cleaner.referenceTracking", "false"));
+
   private final SparkCollectives all = Sessions.group(spark, Sessions.EXECUTORS);
 
   @Test
@@ -78,7 +84,13 @@ class MemorySoakTest {
       IntStream.range(0, numbers.length)
           .forEach(i -> totals.merge(names.get(i), Long.valueOf(numbers[i]), Long::sum));
     }
-    totals.put("blocks", (long) spark.sparkContext().getPersistentRDDs().size());
+    // Releasing does not wait for the executors.
+    LockSupport.parkNanos(TimeUnit.SECONDS.toNanos(2));
+    totals.put(
+        "blocks",
+        Arrays.stream(spark.sparkContext().env().blockManager().master().getStorageStatus())
+            .mapToLong(status -> status.rddBlocks().size())
+            .sum());
     if (Sessions.ON_GPU) {
       totals.put(
           "device MiB",

@@ -12,14 +12,21 @@ import io.sparknccl.cudf.CudfCollectives;
 import io.sparknccl.testing.AtEachSize;
 import io.sparknccl.testing.Contract;
 import io.sparknccl.testing.Ranks;
+import io.sparknccl.testing.Sessions;
+import java.math.BigInteger;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
+import java.util.function.BinaryOperator;
+import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 @Contract
 @Tag("gpu")
@@ -100,6 +107,69 @@ class CudfColumnsTest {
                 .hasMessageContaining("STRING");
             assertThatThrownBy(() -> CudfCollectives.reduceScatter(comm, whole, ReduceOp.MIN))
                 .hasMessageContaining("5 rows");
+          }
+        });
+  }
+
+  /** A wrong sign, width or stand-in for a null shows only at the ends of a type's range. */
+  @ParameterizedTest
+  @CsvSource({
+    "INT8,8",
+    "UINT8,8",
+    "INT16,16",
+    "UINT16,16",
+    "INT32,32",
+    "UINT32,32",
+    "INT64,64",
+    "UINT64,64"
+  })
+  void wholeNumbersAreExactAtTheEndsOfTheirRange(DType.DTypeEnum name, int bits) {
+    int size = Sessions.MOST_RANKS;
+    BigInteger span = BigInteger.TWO.pow(bits);
+    BigInteger lowest = name.name().startsWith("U") ? BigInteger.ZERO : span.shiftRight(1).negate();
+    Ranks.run(
+        size,
+        comm -> {
+          for (ReduceOp op : List.of(ReduceOp.MIN, ReduceOp.MAX, ReduceOp.SUM)) {
+            IntFunction<List<BigInteger>> values =
+                rank ->
+                    IntStream.range(0, 3 * ROWS)
+                        .mapToObj(
+                            row -> {
+                              boolean high = row / ROWS == 2 ? rank % 2 == 0 : row / ROWS == 1;
+                              BigInteger value =
+                                  high
+                                      ? lowest.add(span).subtract(BigInteger.valueOf(1 + rank))
+                                      : lowest.add(BigInteger.valueOf(rank));
+                              return (row >> rank & 1) == 0
+                                  ? null
+                                  : op == ReduceOp.SUM
+                                      ? value.divide(BigInteger.valueOf(size))
+                                      : value;
+                            })
+                        .toList();
+            BinaryOperator<BigInteger> fold =
+                op == ReduceOp.SUM
+                    ? BigInteger::add
+                    : op == ReduceOp.MIN ? BigInteger::min : BigInteger::max;
+            List<List<BigInteger>> all = IntStream.range(0, size).mapToObj(values).toList();
+            try (ColumnVector text =
+                    ColumnVector.fromStrings(
+                        all.get(comm.rank()).stream()
+                            .map(v -> Objects.toString(v, null))
+                            .toArray(String[]::new));
+                ColumnVector column = text.castTo(DType.create(name));
+                ColumnVector result = CudfCollectives.allReduce(comm, column, op);
+                ColumnVector printed = result.castTo(DType.STRING);
+                HostColumnVector host = printed.copyToHost()) {
+              for (int row : IntStream.range(0, 3 * ROWS).toArray()) {
+                Optional<BigInteger> expected =
+                    all.stream().map(own -> own.get(row)).filter(Objects::nonNull).reduce(fold);
+                assertThat(host.isNull(row) ? null : host.getJavaString(row))
+                    .as("%s of row %d", op, row)
+                    .isEqualTo(expected.map(String::valueOf).orElse(null));
+              }
+            }
           }
         });
   }

@@ -4,19 +4,27 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import ai.rapids.cudf.Cuda;
 import ai.rapids.cudf.Rmm;
 import io.sparknccl.Buffer;
 import io.sparknccl.ElementType;
 import io.sparknccl.ReduceOp;
+import io.sparknccl.internal.nccl.GpuStack;
 import io.sparknccl.nccl.Nccl;
 import io.sparknccl.nccl.Registration;
 import io.sparknccl.nccl.Window;
+import io.sparknccl.spark.SparkCollectives;
 import io.sparknccl.testing.AtEachSize;
 import io.sparknccl.testing.Contract;
+import io.sparknccl.testing.Faults;
 import io.sparknccl.testing.Ranks;
 import io.sparknccl.testing.RawPointer;
+import io.sparknccl.testing.Sessions;
 import io.sparknccl.testing.Values;
 import java.io.IOException;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.function.LongSupplier;
 import org.bytedeco.cuda.cudart.CUstream_st;
 import org.bytedeco.cuda.global.nccl;
 import org.bytedeco.cuda.nccl.ncclComm;
@@ -28,6 +36,9 @@ import org.junit.jupiter.api.Test;
 @Tag("gpu")
 class NativeFeaturesTest {
   private static final int COUNT = 1 << 17;
+
+  /** On an executor, what a failed call left there. */
+  private static final Queue<Registration> KEPT = new ConcurrentLinkedQueue<>();
 
   @AtEachSize
   void aRegistrationIsSharedByRangesInsideIt(int size) {
@@ -83,9 +94,12 @@ class NativeFeaturesTest {
           // none.
           long plain = Nccl.register(comm, window.buffer()).handle();
           boolean symmetric = window.handle() != 0 && window.handle() != plain;
-          assertThat(window.isSymmetric())
-              .isEqualTo(symmetric)
-              .isEqualTo(Nccl.supportsDeviceApi(comm));
+          assertThat(window.isSymmetric()).isEqualTo(symmetric);
+          // NCCL 2.28.3 gives a lone rank no symmetric window, and 2.28.9 does.
+          int version = GpuStack.loadNccl();
+          if (size > 1 || version == 22803 || version >= 22809) {
+            assertThat(Nccl.supportsDeviceApi(comm)).isEqualTo(size == 1 && version >= 22809);
+          }
           assertThat(symmetric && size > 1).as("ranks that pass for different machines").isFalse();
           Values.write(window.buffer(), Values.of(COUNT, i -> i));
           comm.allReduce(window.buffer(), window.buffer(), ReduceOp.SUM);
@@ -103,18 +117,25 @@ class NativeFeaturesTest {
 
   @Test
   void aFailedCallReleasesWhatWasRegistered() {
-    assertThatThrownBy(
-            () ->
-                Ranks.run(
-                    2,
-                    comm -> {
-                      Nccl.allocateWindow(comm, ElementType.INT8, COUNT);
-                      Buffer buffer =
-                          Nccl.register(comm, comm.allocate(ElementType.INT32, COUNT)).buffer();
-                      assertThat(comm.rank()).isZero();
-                      comm.allReduce(buffer, buffer, ReduceOp.SUM);
-                    }))
-        .hasCauseInstanceOf(AssertionError.class);
+    SparkCollectives all = Sessions.group(Sessions.contract(), Sessions.EXECUTORS);
+    long gibibyte = 1L << 30;
+    LongSupplier free =
+        () -> Long.parseLong(Faults.onRanks(all, () -> Cuda.memGetInfo().free).get(0));
+    long before = free.getAsLong();
+    Ranks.Body failing =
+        comm -> {
+          Nccl.allocateWindow(comm, ElementType.INT8, gibibyte);
+          Registration registration = Nccl.register(comm, comm.allocate(ElementType.INT32, COUNT));
+          KEPT.add(registration);
+          comm.barrier();
+          assertThat(comm.rank()).isZero();
+          comm.allReduce(registration.buffer(), registration.buffer(), ReduceOp.SUM);
+        };
+    assertThatThrownBy(() -> Ranks.run(all, failing)).hasCauseInstanceOf(AssertionError.class);
+    assertThat(
+            Faults.onRanks(all, () -> KEPT.remove().isOpen() + " " + Rmm.getTotalBytesAllocated()))
+        .containsOnly("false 0");
+    assertThat(free.getAsLong()).as("the windows' memory").isGreaterThan(before - gibibyte / 2);
   }
 
   @Test

@@ -69,6 +69,10 @@ final class Fits {
   static void assertClose(double[] actual, double[] expected, double tolerance) {
     assertThat(actual).hasSameSizeAs(expected);
     if (!Arrays.equals(actual, expected)) {
+      // An infinite norm would allow any difference.
+      assertThat(Arrays.stream(expected))
+          .as(() -> Arrays.toString(actual) + " against " + Arrays.toString(expected))
+          .allMatch(Double::isFinite);
       assertThat(Math.sqrt(Vectors.sqdist(Vectors.dense(actual), Vectors.dense(expected))))
           .as(() -> Arrays.toString(actual) + " against " + Arrays.toString(expected))
           .isLessThanOrEqualTo(tolerance * Vectors.norm(Vectors.dense(expected), 2));

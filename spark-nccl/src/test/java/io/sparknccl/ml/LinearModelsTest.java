@@ -4,8 +4,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
 
+import com.sun.management.ThreadMXBean;
+import io.sparknccl.spark.SparkCollectives;
 import io.sparknccl.testing.Contract;
+import io.sparknccl.testing.Faults;
 import io.sparknccl.testing.Sessions;
+import java.lang.management.ManagementFactory;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -13,6 +17,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.stream.IntStream;
+import org.apache.spark.ml.Estimator;
 import org.apache.spark.ml.Model;
 import org.apache.spark.ml.attribute.NominalAttribute;
 import org.apache.spark.ml.classification.LogisticRegression;
@@ -104,8 +109,11 @@ class LinearModelsTest {
   @CsvSource({"0,auto", "1,auto", "1,multinomial", "2,auto"})
   void aSingleClassIsPredictedForCertain(double label, String family) {
     List<Row> rows = List.of(Data.row(label, 1, 2), Data.row(label, 3, -1));
-    Model<?> expected = Fits.check(true, Map.of("family", family), rows);
-    assertThat(Fits.history(expected)).containsExactly(0);
+    Model<?> expected = Fits.mllib(true, Map.of("family", family), rows);
+    Model<?> actual = Fits.ours(true, Map.of("family", family), Data.frame(rows, 3), 2);
+    assertThat(Fits.all(actual)).containsExactly(Fits.all(expected));
+    assertThat(((LogisticRegressionModel) actual).predict(Vectors.dense(-5, 9))).isEqualTo(label);
+    assertThat(Fits.history(actual)).containsExactly(0);
   }
 
   @ParameterizedTest
@@ -203,10 +211,19 @@ class LinearModelsTest {
     Map<String, Object> parameters = Map.of("regParam", 1.0, "maxIter", 2);
     Model<?> expected = Fits.mllib(logistic, parameters, rows);
     SparkSession spark = Sessions.contract();
+    SparkCollectives group = Sessions.group(spark, Sessions.ON_GPU ? Sessions.EXECUTORS : 1);
     // Dense, these rows would take 16 GB.
     spark.conf().set("spark.nccl.ml.memoryPerRank", "100m");
     try {
-      Fits.assertSame(Fits.ours(logistic, parameters, Data.frame(rows, 2), 2), expected);
+      Estimator<?> estimator =
+          logistic
+              ? new CollectiveLogisticRegression().setNumRanks(2)
+              : new CollectiveLinearRegression().setNumRanks(2);
+      long before = allocatedBytes(group);
+      Fits.assertSame(Fits.fit(estimator, parameters, Data.frame(rows, 2)), expected);
+      assertThat(allocatedBytes(group) - before)
+          .as("heap that was ever allocated")
+          .isBetween(8_000_000L, 4L << 30);
     } finally {
       spark.conf().unset("spark.nccl.ml.memoryPerRank");
     }
@@ -233,5 +250,19 @@ class LinearModelsTest {
     } finally {
       spark.conf().set("spark.nccl.timeout", "60s");
     }
+  }
+
+  /** By the living threads of the processes that the group covers. */
+  private static long allocatedBytes(SparkCollectives group) {
+    return Faults.onRanks(
+            group,
+            () -> {
+              ThreadMXBean threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
+              return Arrays.stream(threads.getThreadAllocatedBytes(threads.getAllThreadIds()))
+                  .sum();
+            })
+        .stream()
+        .mapToLong(Long::parseLong)
+        .sum();
   }
 }

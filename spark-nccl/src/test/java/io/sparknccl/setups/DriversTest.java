@@ -7,6 +7,7 @@ import io.sparknccl.testing.Sessions;
 import java.io.InputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.function.Supplier;
@@ -28,7 +29,7 @@ class DriversTest {
   }
 
   @Test
-  void whenTheDriverIsKilledItsRanksEnd() throws Exception {
+  void whenTheDriverFallsSilentItsRanksEndByThemselves() throws Exception {
     try (Child driver = new Child(folder, List.of(), "1g", "orphans")) {
       Supplier<List<String>> marks =
           () ->
@@ -43,13 +44,14 @@ class DriversTest {
               .filter(child -> marks.get().contains("pid-" + child.pid()))
               .toList();
       assertThat(ranks).hasSize(2);
-      driver.process().destroyForcibly();
-      try {
-        // A process that has ended has no command, even if nothing reaps it.
-        Faults.await(() -> ranks.stream().allMatch(rank -> rank.info().command().isEmpty()));
-      } finally {
-        ranks.forEach(ProcessHandle::destroyForcibly);
-      }
+      // Killing it would also end its worker, and so the executors, whatever the ranks do.
+      Faults.signal("STOP", driver.process().pid());
+      long stopped = System.nanoTime();
+      Faults.await(
+          () ->
+              ranks.stream().allMatch(rank -> Files.exists(folder.resolve("ended-" + rank.pid()))));
+      assertThat(Duration.ofNanos(System.nanoTime() - stopped)).isLessThan(Duration.ofSeconds(15));
+      assertThat(ranks).allMatch(rank -> rank.info().command().isPresent(), "is a live process");
     }
   }
 

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.comm.Interfaces;
+import io.sparknccl.ml.CollectiveLogisticRegression;
 import io.sparknccl.spark.RankContext;
 import io.sparknccl.spark.SparkCollectives;
 import io.sparknccl.testing.Faults;
@@ -34,6 +35,7 @@ public final class Scenarios {
       switch (arguments[0]) {
         case "orphans" -> workForEver(folder);
         case "large" -> writeMoreThanTheDriverHolds(folder);
+        case "crowded" -> fitMoreThanTheHeapHolds();
         case "misled" -> letNcclChoose();
         default -> crossHosts(folder);
       }
@@ -44,14 +46,33 @@ public final class Scenarios {
     }
   }
 
+  private static void fitMoreThanTheHeapHolds() {
+    Dataset<Row> gigabyte =
+        Sessions.with(Map.of("spark.master", "local[2]"))
+            .range(0, 120_000, 1, 24)
+            .selectExpr("id % 2 label", "array_repeat(double(id), 1000) features");
+    assertThatThrownBy(
+            () -> new CollectiveLogisticRegression().setNumRanks(2).setBackend("tcp").fit(gigabyte))
+        .hasMessageContainingAll(
+            "ranks 0 and 1 together need",
+            "More ranks would not help, so raise spark.driver.memory");
+  }
+
   private static void workForEver(File folder) {
+    // The first call loads what the one with the short timeout needs.
+    Ranks.run(Sessions.group(Sessions.cluster(2, Map.of()), 2), comm -> {});
     Ranks.run(
-        Sessions.group(Sessions.cluster(2, Map.of()), 2),
+        Sessions.group(Sessions.cluster(2, Map.of()), 2, Map.of("spark.nccl.timeout", "4s")),
         comm -> {
           comm.barrier();
-          new File(folder, "pid-" + ProcessHandle.current().pid()).createNewFile();
-          while (comm.allReduce(new int[1], ReduceOp.SUM).length > 0) {
-            Thread.sleep(10);
+          long pid = ProcessHandle.current().pid();
+          new File(folder, "pid-" + pid).createNewFile();
+          try {
+            while (comm.allReduce(new int[1], ReduceOp.SUM).length > 0) {
+              Thread.sleep(10);
+            }
+          } finally {
+            new File(folder, "ended-" + pid).createNewFile();
           }
         });
   }

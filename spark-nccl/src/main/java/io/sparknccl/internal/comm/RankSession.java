@@ -28,13 +28,24 @@ public final class RankSession {
   private final Secret secret;
   private final Consumer<RankSession> onClosed;
   private final RendezvousClient client;
+  private final Runnable beforeConnect;
+  private final Completion released = new Completion();
   private boolean occupied = true;
   private boolean closed;
   private volatile @Nullable TransportThread transportThread;
   private long communicatorId;
 
-  /** Connects to the driver. The new session is occupied by the caller. */
-  public RankSession(InetSocketAddress driver, Secret secret, Consumer<RankSession> onClosed) {
+  /**
+   * Connects to the driver. The new session is occupied by the caller.
+   *
+   * @param beforeConnect runs once all ranks know that they must build a new transport
+   */
+  public RankSession(
+      InetSocketAddress driver,
+      Secret secret,
+      Runnable beforeConnect,
+      Consumer<RankSession> onClosed) {
+    this.beforeConnect = beforeConnect;
     this.secret = secret;
     this.onClosed = onClosed;
     this.client = new RendezvousClient(driver, secret, this::closeIfVacant);
@@ -68,7 +79,18 @@ public final class RankSession {
       }
       closed = true;
     }
-    release(TransportThread::close);
+    released.run(() -> release(TransportThread::close));
+  }
+
+  /** As {@link #closeIfVacant}, but also waits where another thread is closing it. */
+  public void closeAndWaitIfVacant() {
+    closeIfVacant();
+    synchronized (this) {
+      if (!closed) {
+        return;
+      }
+    }
+    released.await(() -> {});
   }
 
   private void release(Consumer<TransportThread> stop) {
@@ -110,6 +132,7 @@ public final class RankSession {
       if (agreed != communicatorId) {
         Optional.ofNullable(transportThread).ifPresent(TransportThread::close);
         transportThread = null;
+        beforeConnect.run();
         int rank = health.member().rank();
         Backend.Connector connector =
             known != null ? known : backend.prepare(rank, size, roundSecret, client::exchange);

@@ -6,10 +6,12 @@ import io.sparknccl.CollectiveException;
 import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Optional;
+import java.util.OptionalInt;
 import java.util.Set;
 import java.util.UUID;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
+import org.bytedeco.cuda.cudart.CUctx_st;
 import org.bytedeco.cuda.cudart.CUuuid;
 import org.bytedeco.cuda.global.cudart;
 import org.bytedeco.javacpp.IntPointer;
@@ -67,6 +69,17 @@ public final class CudaDevices {
       int result =
           cudart.cuPointerGetAttribute(type, cudart.CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address);
       return result == cudart.CUDA_SUCCESS && type.get() == cudart.CU_MEMORYTYPE_DEVICE;
+    }
+  }
+
+  /** Returns the GPU that holds an address, if any does. */
+  static OptionalInt holder(long address) {
+    try (IntPointer device = new IntPointer(1).put(-1)) {
+      int result =
+          cudart.cuPointerGetAttribute(device, cudart.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address);
+      return result == cudart.CUDA_SUCCESS && device.get() >= 0
+          ? OptionalInt.of(device.get())
+          : OptionalInt.empty();
     }
   }
 
@@ -169,6 +182,31 @@ public final class CudaDevices {
   /** Makes a device the calling thread's. */
   public static void use(int device) {
     check("use the GPU", cudart.cudaSetDevice(device));
+  }
+
+  /** Runs something on a device, and then gives the calling thread its own back, if it had one. */
+  public static <T> T on(int device, Supplier<T> work) {
+    // Going back by number would make a context on device 0 for a thread that has used no GPU.
+    CUctx_st before = new CUctx_st();
+    check("read the thread's GPU", cudart.cuCtxGetCurrent(before));
+    use(device);
+    try {
+      return work.get();
+    } finally {
+      if (!before.isNull()) {
+        cudart.cuCtxSetCurrent(before);
+      }
+    }
+  }
+
+  /** As {@link #on(int, Supplier)}. */
+  public static void runOn(int device, Runnable work) {
+    on(
+        device,
+        () -> {
+          work.run();
+          return device;
+        });
   }
 
   public static void check(String action, int result) {

@@ -58,7 +58,9 @@ public final class CudfMemory {
   /** Returns bytes that cuDF allocated. The caller keeps them valid until {@code release} runs. */
   public static Region region(long address, long bytes, Runnable release) {
     Cuda.autoSetDevice();
-    return new Region(new DeviceMemory(Cuda.getDevice(), address, release), 0, bytes);
+    // Outside Spark, the thread's device need not be the one that cuDF allocated on.
+    int device = CudaDevices.holder(address).orElseGet(Cuda::getDevice);
+    return new Region(new DeviceMemory(device, address, release), 0, bytes);
   }
 
   /** Whether cuDF has met an error that stays with the process. */

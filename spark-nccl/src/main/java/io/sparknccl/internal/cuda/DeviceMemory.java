@@ -1,6 +1,7 @@
 package io.sparknccl.internal.cuda;
 
 import io.sparknccl.internal.comm.Memory;
+import java.util.Optional;
 import org.bytedeco.cuda.global.cudart;
 import org.bytedeco.javacpp.Pointer;
 
@@ -16,20 +17,44 @@ public final class DeviceMemory extends Memory {
     this.deallocator = deallocator;
   }
 
-  /** Allocates with cudaMalloc. */
+  /**
+   * Allocates with cudaMalloc or, while a launch is running, from CUDA's stream-ordered pool, which
+   * waits for no kernel.
+   */
   public static DeviceMemory allocate(int device, long bytes) {
-    CudaDevices.use(device);
     Pointer pointer = new Pointer();
-    CudaDevices.check(
-        "allocate " + bytes + " bytes on GPU " + device,
-        cudart.cudaMalloc(pointer, Math.max(1, bytes)));
+    long size = Math.max(1, bytes);
+    String action = "allocate " + bytes + " bytes on GPU " + device;
+    return CudaDevices.on(
+        device,
+        () -> {
+          Optional<Integer> result =
+              RunningLaunches.OF_PROCESS.unlessRunning(() -> cudart.cudaMalloc(pointer, size));
+          if (result.isPresent()) {
+            CudaDevices.check(action, result.get());
+            return owning(
+                device,
+                pointer.address(),
+                () -> CudaDevices.check("free GPU memory", cudart.cudaFree(pointer)));
+          }
+          CudaDevices.check(
+              action, cudart.cudaMallocAsync(pointer, size, cudart.cudaStreamPerThread()));
+          CudaDevices.synchronize();
+          Runnable free =
+              () ->
+                  CudaDevices.check(
+                      "free GPU memory",
+                      cudart.cudaFreeAsync(pointer, cudart.cudaStreamPerThread()));
+          return new DeviceMemory(device, pointer.address(), () -> CudaDevices.runOn(device, free));
+        });
+  }
+
+  /** Returns memory that is freed by a call that may wait for running kernels. */
+  public static DeviceMemory owning(int device, long address, Runnable free) {
     return new DeviceMemory(
         device,
-        pointer.address(),
-        () -> {
-          CudaDevices.use(device);
-          CudaDevices.check("free GPU memory", cudart.cudaFree(pointer));
-        });
+        address,
+        () -> RunningLaunches.OF_PROCESS.afterwards(() -> CudaDevices.runOn(device, free)));
   }
 
   public long address() {

@@ -64,15 +64,6 @@ public final class Kernels {
         key -> new Kernels(device, owner, file, macros));
   }
 
-  /** Throws unless NVRTC can be loaded. */
-  public static void checkCompiler() {
-    checkNvrtc(
-        "anything",
-        CudaDevices.load(
-            "NVRTC", "libnvrtc.so.13", () -> nvrtc.nvrtcVersion(new int[1], new int[1])),
-        "");
-  }
-
   /** Launches at least that many threads. Each argument is an address or a whole number. */
   public void launch(String name, long threads, long... arguments) {
     if (threads > 0) {

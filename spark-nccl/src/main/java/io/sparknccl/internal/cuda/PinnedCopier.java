@@ -3,7 +3,7 @@ package io.sparknccl.internal.cuda;
 import io.sparknccl.internal.comm.HostArrays;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
-import java.util.Objects;
+import java.util.Optional;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.Consumer;
@@ -25,23 +25,39 @@ public final class PinnedCopier {
   private final long address;
   private final ByteBuffer bytes;
 
-  private PinnedCopier() {
+  private PinnedCopier(Pointer memory) {
+    this.address = memory.address();
+    this.bytes = new BytePointer(memory).capacity(2L * HALF_BYTES).asByteBuffer();
+  }
+
+  public static void use(int device, Consumer<PinnedCopier> copy) {
+    CudaDevices.runOn(
+        device,
+        () -> {
+          Optional<PinnedCopier> pinned =
+              Optional.ofNullable(IDLE.poll())
+                  .or(() -> RunningLaunches.OF_PROCESS.unlessRunning(PinnedCopier::pin));
+          if (pinned.isEmpty()) {
+            // Ordinary memory is slower, and takes no wait for the running launch.
+            try (BytePointer memory = new BytePointer(2L * HALF_BYTES)) {
+              copy.accept(new PinnedCopier(memory));
+            }
+            return;
+          }
+          try {
+            copy.accept(pinned.get());
+          } finally {
+            IDLE.add(pinned.get());
+          }
+        });
+  }
+
+  private static PinnedCopier pin() {
     Pointer pinned = new Pointer();
     CudaDevices.check(
         "pin host memory",
         cudart.cudaHostAlloc(pinned, 2L * HALF_BYTES, cudart.cudaHostAllocPortable));
-    this.address = pinned.address();
-    this.bytes = new BytePointer(pinned).capacity(2L * HALF_BYTES).asByteBuffer();
-  }
-
-  public static void use(int device, Consumer<PinnedCopier> copy) {
-    CudaDevices.use(device);
-    PinnedCopier copier = Objects.requireNonNullElseGet(IDLE.poll(), PinnedCopier::new);
-    try {
-      copy.accept(copier);
-    } finally {
-      IDLE.add(copier);
-    }
+    return new PinnedCopier(pinned);
   }
 
   /** Writes a part of an upload to pinned memory. */

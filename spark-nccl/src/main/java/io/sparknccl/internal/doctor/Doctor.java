@@ -93,6 +93,9 @@ public final class Doctor {
           Finding.warning(
               DRIVER, "cores", "A rank gets one core, because spark.executor.cores is not set."));
     }
+    cluster
+        .idleGpus(backend)
+        .ifPresent(text -> findings.add(Finding.warning(DRIVER, "GPUs", text, EXECUTOR_GPU)));
     int executors = cluster.awaitExecutors(settings.timeout());
     int ranks = settings.ranks() > 0 ? settings.ranks() : executors;
     ResourceProfile profile = ContextState.of(context).profiles().forRanks(backend);
@@ -174,6 +177,9 @@ public final class Doctor {
         p ->
             roster.put(
                 new Member(roster.size(), p.place().executor(), p.place().host()), p.facts()));
+    GpuRoster.hiddenPeer(roster)
+        .ifPresent(
+            text -> findings.add(Finding.warning(ALL, "peer-to-peer", text, GpuRoster.NO_P2P)));
     new GpuRoster()
         .objection(roster)
         .ifPresent(

@@ -1,8 +1,10 @@
 package io.sparknccl.internal.doctor;
 
+import io.sparknccl.CollectiveException;
 import io.sparknccl.internal.comm.Versions;
 import io.sparknccl.internal.cuda.Cublas;
 import io.sparknccl.internal.cuda.CudaDevices;
+import io.sparknccl.internal.cuda.DeviceMemory;
 import io.sparknccl.internal.cuda.Kernels;
 import io.sparknccl.internal.nccl.GpuStack;
 import io.sparknccl.internal.nccl.NcclBackend;
@@ -13,6 +15,7 @@ import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.IntStream;
 
 /** What the doctor says of a rank's GPU. */
 public final class GpuReport {
@@ -45,9 +48,23 @@ public final class GpuReport {
     return lines;
   }
 
-  /** Throws unless the libraries that the estimators need can be loaded. */
-  public static void checkTraining() {
-    Kernels.checkCompiler();
+  /**
+   * Throws unless cuBLAS loads and a kernel compiles and runs. NVRTC loads without its builtins.
+   */
+  public static void checkTraining(int device) {
+    int[] squares = new int[Kernels.BLOCK];
+    DeviceMemory memory = DeviceMemory.allocate(device, 4L * squares.length);
+    try {
+      Kernels.of(device, GpuReport.class, "probe.cu")
+          .launch("squares", squares.length, memory.address());
+      CudaDevices.synchronize();
+      memory.copyTo(0, squares, 0, squares.length);
+    } finally {
+      memory.close();
+    }
+    if (IntStream.range(0, squares.length).anyMatch(i -> squares[i] != i * i)) {
+      throw new CollectiveException("Cannot use the GPU: a test kernel gave a wrong result.");
+    }
     new Cublas().close();
   }
 

@@ -3,6 +3,7 @@ package io.sparknccl.internal.doctor;
 import io.sparknccl.CollectiveException;
 import io.sparknccl.internal.comm.Interfaces;
 import io.sparknccl.internal.comm.Versions;
+import io.sparknccl.internal.nccl.Advice;
 import io.sparknccl.internal.nccl.GpuStack;
 import io.sparknccl.internal.nccl.NcclBackend;
 import io.sparknccl.internal.rendezvous.Messages;
@@ -49,12 +50,9 @@ record Probe(ExecutorLocation place, List<Finding> findings, Map<String, String>
     long shared = new File("/dev/shm").getUsableSpace();
     String free = (shared >> 20) + " MiB free in /dev/shm";
     findings.add(
-        nccl && !local && shared < LEAST_SHARED_BYTES && System.getenv("NCCL_SHM_DISABLE") == null
+        nccl && !local && shared < LEAST_SHARED_BYTES
             ? Finding.warning(
-                name,
-                "shared memory",
-                free + ", which is little for GPUs that share a host",
-                "spark.executorEnv.NCCL_SHM_DISABLE=1")
+                name, "shared memory", free + ", which is little for NCCL. " + Advice.SHARED_MEMORY)
             : Finding.ok(name, "shared memory", free));
     Map<String, String> facts = Map.of();
     if (nccl) {
@@ -110,8 +108,9 @@ record Probe(ExecutorLocation place, List<Finding> findings, Map<String, String>
       return Map.of();
     }
     try {
-      GpuReport.checkTraining();
-      findings.add(Finding.ok(name, "training", "cuBLAS and NVRTC load"));
+      GpuReport.checkTraining(backend.device());
+      findings.add(
+          Finding.ok(name, "training", "cuBLAS loads, and NVRTC compiled a kernel that ran"));
     } catch (CollectiveException e) {
       findings.add(Finding.warning(name, "training", String.valueOf(e.getMessage())));
     }

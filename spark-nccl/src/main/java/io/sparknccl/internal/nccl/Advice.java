@@ -3,9 +3,18 @@ package io.sparknccl.internal.nccl;
 import io.sparknccl.internal.comm.Interfaces;
 import io.sparknccl.internal.cuda.CudaDevices;
 import java.util.Locale;
+import java.util.regex.Pattern;
 
 /** Remedies for what NCCL and CUDA report. */
-final class Advice {
+public final class Advice {
+  /** NCCL keeps segments there for its proxy threads, whichever transports are on. */
+  public static final String SHARED_MEMORY =
+      "Give /dev/shm more room: Docker's --shm-size, or in Kubernetes an emptyDir volume with medium Memory.";
+
+  /** What CUDA says when a process maps the memory of a GPU that it may not use. */
+  private static final Pattern HIDDEN_PEER =
+      Pattern.compile(
+          "invalid device ordinal|peer access|p2p|cuda ipc|cuda failure.*invalid argument");
 
   private Advice() {}
 
@@ -17,7 +26,7 @@ final class Advice {
   static String forNccl(String reason, boolean network) {
     String text = reason.toLowerCase(Locale.ROOT);
     if (text.contains("/dev/shm") || text.contains("shared memory")) {
-      return "Give /dev/shm more room (Docker's --shm-size), or set spark.executorEnv.NCCL_SHM_DISABLE=1.";
+      return SHARED_MEMORY;
     }
     if (text.contains("out of memory") || text.contains("cuda calloc")) {
       return "NCCL allocates outside RMM's pool, so leave about 1 GiB of the GPU free; with the RAPIDS Accelerator, raise spark.rapids.memory.gpu.reserve.";
@@ -26,6 +35,11 @@ final class Advice {
         || text.contains("misaligned")
         || text.contains("launch failure")) {
       return CudaDevices.FATAL_ADVICE;
+    }
+    if (HIDDEN_PEER.matcher(text).find()) {
+      return "If executors share a host but each sees only its own GPU, set "
+          + GpuRoster.NO_P2P
+          + ".";
     }
     boolean connecting = text.startsWith("ncclcomminit") || text.startsWith("ncclgetuniqueid");
     return network || connecting ? forNetwork() : "";

@@ -7,6 +7,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 
 /** Refuses, before any init, the sets of ranks on which NCCL or cuDF would fail or hang. */
@@ -16,6 +17,10 @@ public final class GpuRoster implements RosterCheck {
   static final String CUDF = "cudf";
   static final String HOST_ID = "hostId";
   static final String SHARES_GPU = "sharesGpu";
+  static final String VISIBLE = "visibleGpus";
+  static final String P2P_OFF = "p2pOff";
+
+  public static final String NO_P2P = "spark.executorEnv.NCCL_P2P_DISABLE=1";
 
   @Override
   public Optional<String> objection(Map<Member, Map<String, String>> roster) {
@@ -31,6 +36,28 @@ public final class GpuRoster implements RosterCheck {
       }
     }
     return mixed(roster, VERSION, "NCCL").or(() -> mixed(roster, CUDF, "cuDF"));
+  }
+
+  /**
+   * Returns a warning if a rank cannot see the GPU of another on its host. NCCL assumes that it can
+   * reach that GPU, which holds under CUDA_VISIBLE_DEVICES and fails under a container's isolation.
+   */
+  public static Optional<String> hiddenPeer(Map<Member, Map<String, String>> roster) {
+    for (Map.Entry<Member, Map<String, String>> rank : roster.entrySet()) {
+      Map<String, String> facts = rank.getValue();
+      for (Map.Entry<Member, Map<String, String>> peer : roster.entrySet()) {
+        if (!Boolean.parseBoolean(facts.get(P2P_OFF))
+            && rank.getKey().host().equals(peer.getKey().host())
+            && Objects.equals(facts.get(HOST_ID), peer.getValue().get(HOST_ID))
+            && !facts.getOrDefault(VISIBLE, "").contains(peer.getValue().getOrDefault(GPU, ""))) {
+          return Optional.of(
+              "Executors %s and %s share the host %s, but the first cannot see the second's GPU. If containers isolate them, NCCL fails unless peer-to-peer is off."
+                  .formatted(
+                      rank.getKey().executor(), peer.getKey().executor(), rank.getKey().host()));
+        }
+      }
+    }
+    return Optional.empty();
   }
 
   private static Optional<String> mixed(

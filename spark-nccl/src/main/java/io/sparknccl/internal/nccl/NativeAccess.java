@@ -190,19 +190,15 @@ public final class NativeAccess {
 
   /** Allocates with ncclMemAlloc, as windows need. */
   private static DeviceMemory allocateForWindow(int device, long bytes) {
-    CudaDevices.use(device);
     Pointer pointer = new Pointer();
-    if (nccl.ncclMemAlloc(pointer, bytes) != nccl.ncclSuccess) {
+    if (CudaDevices.on(device, () -> nccl.ncclMemAlloc(pointer, bytes)) != nccl.ncclSuccess) {
       cudart.cudaGetLastError();
       throw new CollectiveException(
           "Cannot allocate " + bytes + " bytes on GPU " + device + " with ncclMemAlloc.");
     }
-    return new DeviceMemory(
+    return DeviceMemory.owning(
         device,
         pointer.address(),
-        () -> {
-          CudaDevices.use(device);
-          NcclLibrary.check("ncclMemFree", nccl.ncclMemFree(pointer), null);
-        });
+        () -> NcclLibrary.check("ncclMemFree", nccl.ncclMemFree(pointer), null));
   }
 }

@@ -65,7 +65,11 @@ public final class NcclBackend implements Backend {
         GpuRoster.HOST_ID,
         System.getenv().getOrDefault("NCCL_HOSTID", ""),
         GpuRoster.SHARES_GPU,
-        Boolean.toString(sharesGpu));
+        Boolean.toString(sharesGpu),
+        GpuRoster.VISIBLE,
+        String.join(",", CudaDevices.uuids()),
+        GpuRoster.P2P_OFF,
+        Boolean.toString("1".equals(System.getenv("NCCL_P2P_DISABLE"))));
   }
 
   @Override

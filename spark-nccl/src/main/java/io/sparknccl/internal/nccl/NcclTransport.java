@@ -7,6 +7,7 @@ import io.sparknccl.internal.comm.Step;
 import io.sparknccl.internal.comm.Transport;
 import io.sparknccl.internal.cuda.Address;
 import io.sparknccl.internal.cuda.CudaDevices;
+import io.sparknccl.internal.cuda.RunningLaunches;
 import io.sparknccl.internal.rendezvous.Failure;
 import io.sparknccl.internal.rendezvous.FailureException;
 import java.time.Duration;
@@ -133,12 +134,15 @@ final class NcclTransport implements Transport {
     if (released) {
       throw new FailureException(Failure.Kind.CANCELLED, "its NCCL communicator was aborted");
     }
-    try {
-      calls.run();
-    } catch (RuntimeException | Error e) {
-      abort();
-      throw e;
-    }
+    RunningLaunches.OF_PROCESS.run(
+        () -> {
+          try {
+            calls.run();
+          } catch (RuntimeException | Error e) {
+            abort();
+            throw e;
+          }
+        });
   }
 
   private int enqueueGroup(List<Step> steps) {

@@ -115,7 +115,13 @@ public final class Heap {
   /** Returns the function, with {@link #explain} applied to what it and its result throw. */
   public static <A, B> ScalaBridge.PartitionFunction<A, B> guard(
       ScalaBridge.PartitionFunction<A, B> function) {
-    return input -> {
+    return new Guarded<>(function);
+  }
+
+  private record Guarded<A, B>(ScalaBridge.PartitionFunction<A, B> function)
+      implements ScalaBridge.PartitionFunction<A, B> {
+    @Override
+    public Iterator<B> apply(Iterator<A> input) {
       Iterator<B> output = guarded(() -> function.apply(input));
       return new Iterator<>() {
         @Override
@@ -128,7 +134,7 @@ public final class Heap {
           return guarded(output::next);
         }
       };
-    };
+    }
   }
 
   private static <T> T guarded(Callable<T> step) {

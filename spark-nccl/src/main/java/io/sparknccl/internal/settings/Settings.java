@@ -33,6 +33,7 @@ public record Settings(
     long trainingBytes,
     boolean strict,
     boolean rowsOnly,
+    PackGpu packGpu,
     PoolOptions pool,
     Network network,
     TcpOptions tcp)
@@ -47,6 +48,14 @@ public record Settings(
   public static final String TCP = "tcp";
 
   private static final Duration LONGEST_TIMEOUT = Duration.ofDays(365);
+
+  /** Whether the tasks that read the input keep the GPU that Spark's settings give a task. */
+  public enum PackGpu {
+    /** Where the input runs the user's code. */
+    AUTO,
+    TRUE,
+    FALSE
+  }
 
   /** A port of 0 is any free one. */
   public record Network(int driverPort, int rankPort, int portRetries, boolean allowUnencrypted)
@@ -76,6 +85,8 @@ public record Settings(
         source.bytes("spark.nccl.ml.memoryPerRank", "0"),
         source.flag("spark.nccl.strict"),
         source.choice(SOURCE, AUTO, "rows").equals("rows"),
+        PackGpu.valueOf(
+            source.choice("spark.nccl.pack.gpu", AUTO, "true", "false").toUpperCase(Locale.ROOT)),
         new PoolOptions(
             source.choice("spark.nccl.gpu.pool", "true", "false").equals("true"),
             source.bytes(PoolOptions.LIMIT, "0")),
@@ -102,6 +113,7 @@ public record Settings(
         trainingBytes,
         strict,
         rowsOnly,
+        packGpu,
         pool,
         network,
         tcp);

@@ -6,6 +6,8 @@ import io.sparknccl.internal.rendezvous.Member;
 import java.util.Map;
 import java.util.Optional;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class GpuRosterTest {
   @Test
@@ -30,6 +32,25 @@ class GpuRosterTest {
                     Map.of(GpuRoster.GPU, "b", GpuRoster.CUDF, "25.02.0"))
                 .orElseThrow())
         .contains("one cuDF version", "has 25.02.0");
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "a,b,h,false,true",
+    "a b,a b,h,false,false",
+    "a,b,other,false,false",
+    "a,b,h,true,false"
+  })
+  void ranksOfAHostThatSeeOnlyTheirOwnGpuGetAWarning(
+      String firstSees, String secondSees, String secondHost, String p2pOff, boolean warns) {
+    Map<Member, Map<String, String>> roster =
+        Map.of(
+            new Member(0, "0", "h"),
+                Map.of(GpuRoster.GPU, "a", GpuRoster.VISIBLE, firstSees, GpuRoster.P2P_OFF, p2pOff),
+            new Member(1, "1", secondHost),
+                Map.of(
+                    GpuRoster.GPU, "b", GpuRoster.VISIBLE, secondSees, GpuRoster.P2P_OFF, p2pOff));
+    assertThat(GpuRoster.hiddenPeer(roster).isPresent()).isEqualTo(warns);
   }
 
   private static Map<String, String> facts(String gpu, String hostId, String version) {

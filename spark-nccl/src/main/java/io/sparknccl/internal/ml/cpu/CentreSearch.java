@@ -15,6 +15,8 @@ final class CentreSearch {
   /** Hears of a row's centre. */
   interface Listener {
     /**
+     * Takes one row.
+     *
      * @param index of the row in its tile
      * @param doubtful the row's features if its distance is an exact one, and otherwise null
      */

@@ -6,6 +6,7 @@ import io.sparknccl.internal.rendezvous.Messages;
 import io.sparknccl.internal.rows.Heap;
 import io.sparknccl.internal.rows.SourceDeclined;
 import io.sparknccl.internal.settings.Settings;
+import io.sparknccl.internal.shims.Plans;
 import io.sparknccl.internal.shims.ScalaBridge;
 import io.sparknccl.internal.stage.executor.CacheBodies;
 import io.sparknccl.internal.stage.executor.FrameProgram;
@@ -57,14 +58,14 @@ final class Attempt {
 
   /** Waits for the executors, so as to fail early and so that all of them take part. */
   Attempt(
-      SparkContext context,
+      Dataset<Row> input,
       Cluster cluster,
       GroupSpec spec,
       RankStage stage,
       String name,
       Sink sink,
       boolean wantsCores) {
-    this.context = context;
+    this.context = input.sparkSession().sparkContext();
     this.cluster = cluster;
     this.profiles = ContextState.of(context).profiles();
     this.spec = spec;
@@ -78,7 +79,14 @@ final class Attempt {
                 ? profiles.forBusyRanks(spec.backend(), spec.ranks(), cluster.executors())
                 : usual,
             sink);
-    this.pack = new Pack(context, cluster, profiles);
+    boolean keepsGpu =
+        switch (spec.settings().packGpu()) {
+          case AUTO ->
+              cluster.schedulesGpus() && Plans.runsUserCode(input.queryExecution().optimizedPlan());
+          case TRUE -> true;
+          case FALSE -> false;
+        };
+    this.pack = new Pack(context, cluster, profiles, keepsGpu);
     // The listener that does this too may be behind.
     CachedTable.all(context).forEach(table -> table.checkExecutors(cluster::executorIds));
   }

@@ -30,6 +30,8 @@ final class CallRunner {
   /** One attempt's work. */
   interface Work {
     /**
+     * Makes the attempt.
+     *
      * @param planned a copy of the input that is this attempt's own
      */
     Outcome run(Dataset<Row> planned) throws AttemptFailure;

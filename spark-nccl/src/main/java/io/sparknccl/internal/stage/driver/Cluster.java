@@ -12,6 +12,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.concurrent.TimeUnit;
 import java.util.regex.Matcher;
@@ -26,7 +27,9 @@ import org.slf4j.LoggerFactory;
 /** What the driver can tell about the executors, and waits for them. */
 public final class Cluster {
   private static final Logger LOG = LoggerFactory.getLogger(Cluster.class);
-  private static final Pattern LOCAL_CLUSTER = Pattern.compile("local-cluster\\[\\s*(\\d+)\\s*,.*");
+  private static final Pattern LOCAL_CLUSTER =
+      Pattern.compile("local-cluster\\[\\s*(\\d+)\\s*,\\s*(\\d+)\\s*,\\s*(\\d+)\\s*]");
+  private static final String EXECUTOR_GPUS = "spark.executor.resource.gpu.amount";
   private static final List<String> ENCRYPTION =
       List.of(
           "spark.network.crypto.enabled",
@@ -89,7 +92,17 @@ public final class Cluster {
   }
 
   public boolean schedulesGpus() {
-    return !isLocal() && conf.getDouble("spark.executor.resource.gpu.amount", 0) > 0;
+    return !isLocal() && conf.getDouble(EXECUTOR_GPUS, 0) > 0;
+  }
+
+  /** Returns a warning if ranks cannot use all the GPUs that Spark has granted. */
+  public Optional<String> idleGpus(BackendProvider backend) {
+    long gpus = Math.round(conf.getDouble(EXECUTOR_GPUS, 0));
+    return !backend.needsGpu() || isLocal() || gpus < 2
+        ? Optional.empty()
+        : Optional.of(
+            "Each executor has %d GPUs and ranks use one, since cuDF serves one GPU in each process. Set %s=1, and run %d times as many executors with that much less of the cores and memory each."
+                .formatted(gpus, EXECUTOR_GPUS, gpus));
   }
 
   /** The address that the rendezvous binds to. In local mode no other machine needs to reach it. */
@@ -247,7 +260,7 @@ public final class Cluster {
   private OptionalInt expectedExecutors() {
     Matcher localCluster = LOCAL_CLUSTER.matcher(context.master());
     if (isLocal() || localCluster.matches()) {
-      return OptionalInt.of(isLocal() ? 1 : Integer.parseInt(localCluster.group(1)));
+      return OptionalInt.of(isLocal() ? 1 : executorsOf(localCluster));
     }
     int count =
         context.master().startsWith("spark://")
@@ -255,6 +268,29 @@ public final class Cluster {
                 / conf.getInt("spark.executor.cores", Integer.MAX_VALUE)
             : conf.getInt("spark.executor.instances", 0);
     return count > 0 ? OptionalInt.of(count) : OptionalInt.empty();
+  }
+
+  /** A worker starts as many executors as it has cores, memory and GPUs for. */
+  private int executorsOf(Matcher localCluster) {
+    int workers = Integer.parseInt(localCluster.group(1));
+    if (!conf.contains("spark.executor.cores")) {
+      return workers;
+    }
+    int cores = conf.getInt("spark.executor.cores", 1);
+    int each =
+        Math.min(
+            Integer.parseInt(localCluster.group(2)) / cores,
+            Integer.parseInt(localCluster.group(3)) / context.executorMemory());
+    if (schedulesGpus()) {
+      each =
+          Math.min(
+              each,
+              (int)
+                  (conf.getDouble("spark.worker.resource.gpu.amount", 0)
+                      / conf.getDouble(EXECUTOR_GPUS, 1)));
+    }
+    return Math.max(
+        1, Math.min(workers * each, conf.getInt("spark.cores.max", Integer.MAX_VALUE) / cores));
   }
 
   private String driverHost() {

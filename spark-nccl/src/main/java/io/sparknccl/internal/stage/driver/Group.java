@@ -130,6 +130,7 @@ public final class Group implements AutoCloseable {
             settings);
     this.stage = new RankStage(spark, cluster, server, spec, this::checkOpen);
     context.addSparkListener(listener);
+    cluster.idleGpus(backend).ifPresent(LOG::warn);
     LOG.info(
         "{} on the {} back end, because {}",
         Messages.count(ranks, "rank"),
@@ -265,7 +266,7 @@ public final class Group implements AutoCloseable {
         planned -> {
           checkOpen();
           Outcome outcome =
-              work.run(new Attempt(context, cluster, spec, stage, name, sink, wantsCores), planned);
+              work.run(new Attempt(planned, cluster, spec, stage, name, sink, wantsCores), planned);
           CallMetrics metrics = outcome.metrics();
           lastMetrics = metrics;
           LOG.info(

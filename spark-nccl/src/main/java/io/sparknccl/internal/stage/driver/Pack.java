@@ -32,9 +32,11 @@ final class Pack {
   private final Cluster cluster;
   private final TaskProfiles profiles;
   private final List<String> executors;
+  private final boolean keepsGpu;
 
   /** Make it before the input is planned, since adaptive execution runs its shuffles then. */
-  Pack(SparkContext context, Cluster cluster, TaskProfiles profiles) {
+  Pack(SparkContext context, Cluster cluster, TaskProfiles profiles, boolean keepsGpu) {
+    this.keepsGpu = keepsGpu;
     this.context = context;
     this.cluster = cluster;
     this.profiles = profiles;
@@ -62,7 +64,7 @@ final class Pack {
                 Jobs.store(
                     pieces,
                     summarizer(maker),
-                    profiles.forPack(pieces),
+                    keepsGpu ? null : profiles.forPack(pieces),
                     Map.of(Jobs.DESCRIPTION, description)));
     try {
       List<Manifest<S>> manifests = job.get().stream().map(Manifest::<S>decode).toList();

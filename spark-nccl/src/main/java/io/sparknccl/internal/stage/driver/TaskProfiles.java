@@ -24,8 +24,9 @@ import org.slf4j.LoggerFactory;
 
 /**
  * The resources that the two stages ask for. With a GPU for each task an executor runs one task at
- * a time, so packing asks for no GPU and uses every core, and a rank asks for the whole executor.
- * Null stands for Spark's default, where that is right or nothing else is supported.
+ * a time, so packing asks for no GPU, unless the input may need it, and uses every core, and a rank
+ * asks for the whole executor. Null stands for Spark's default, where that is right or nothing else
+ * is supported.
  */
 public final class TaskProfiles {
   private static final Logger LOG = LoggerFactory.getLogger(TaskProfiles.class);
@@ -34,7 +35,7 @@ public final class TaskProfiles {
   private final @Nullable ResourceProfile pack;
   private final @Nullable ResourceProfile gpuRank;
   private final int executorCores;
-  private final int taskCpus;
+  private final double taskCpus;
   private final WeakReference<SparkContext> context;
   private final Map<Integer, Optional<ResourceProfile>> byCores = new HashMap<>();
 
@@ -42,12 +43,15 @@ public final class TaskProfiles {
   TaskProfiles(SparkContext context) {
     SparkConf conf = context.getConf();
     this.context = new WeakReference<>(context);
-    this.taskCpus = conf.getInt("spark.task.cpus", 1);
-    this.executorCores = conf.getInt("spark.executor.cores", taskCpus);
+    this.taskCpus = conf.getDouble("spark.task.cpus", 1);
+    this.executorCores = conf.getInt("spark.executor.cores", (int) Math.ceil(taskCpus));
     // The RAPIDS Accelerator reads the input on the GPU.
     boolean freesGpu =
         conf.contains(TASK_GPUS) && !conf.get("spark.plugins", "").contains("com.nvidia.spark");
-    this.pack = freesGpu ? register(context, new TaskResourceRequests().cpus(taskCpus)) : null;
+    // Only newer versions of Spark allow a fraction of a core, and have a shorter way to ask for
+    // it.
+    this.pack =
+        freesGpu ? register(context, new TaskResourceRequests().resource("cpus", taskCpus)) : null;
 
     TaskResourceRequests rank = new TaskResourceRequests().cpus(executorCores);
     if (conf.contains("spark.executor.resource.gpu.amount")) {

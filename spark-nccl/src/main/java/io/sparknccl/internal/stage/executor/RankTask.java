@@ -16,6 +16,7 @@ import io.sparknccl.internal.rows.SourceDeclined;
 import io.sparknccl.internal.shims.ScalaBridge;
 import io.sparknccl.internal.stage.storage.ExecutorLocation;
 import java.io.IOException;
+import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.Iterator;
 import java.util.NoSuchElementException;
@@ -43,7 +44,9 @@ public record RankTask(GroupSpec spec, long round, RankWork work, MetricsCollect
     ExecutorLocation place = ExecutorLocation.here();
     Member member = new Member(rank, place.executor(), place.host());
     RankSession.RankAttempt attempt =
-        RankSessions.occupy(spec, rank)
+        RankSessions.OF_PROCESS
+            .occupy(
+                spec.group(), rank, new InetSocketAddress(spec.host(), spec.port()), spec.secret())
             .arrive(
                 round,
                 member,
