@@ -2,11 +2,9 @@ package io.sparknccl.executors;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.assertj.core.api.Assertions.within;
 
 import io.sparknccl.Batch;
 import io.sparknccl.ReduceOp;
-import io.sparknccl.ml.CollectiveLinearRegression;
 import io.sparknccl.spark.RankContext;
 import io.sparknccl.spark.SparkCollectives;
 import io.sparknccl.testing.Contract;
@@ -21,7 +19,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Future;
 import java.util.stream.Collectors;
-import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.apache.spark.BarrierTaskContext;
 import org.apache.spark.SparkEnv;
@@ -29,8 +26,6 @@ import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.api.java.function.MapPartitionsFunction;
-import org.apache.spark.ml.linalg.SQLDataTypes;
-import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.resource.ResourceProfileBuilder;
 import org.apache.spark.resource.TaskResourceRequests;
 import org.apache.spark.sql.Dataset;
@@ -209,23 +204,6 @@ class ExecutorsTest {
                   (sums, id) -> sums[0] += TaskContext.get().resourcesJMap().size()))
           .containsExactly(2);
     }
-  }
-
-  /** These sessions have Kryo refuse any class that is not registered. */
-  @Test
-  void trainingRowsCanBeFetchedFromAnExecutorWithNoRank() {
-    List<Row> rows =
-        IntStream.range(0, 70)
-            .mapToObj(
-                i ->
-                    RowFactory.create(
-                        2.0 * i, i % 2 == 0 ? Vectors.dense(i) : Vectors.dense(i).toSparse()))
-            .toList();
-    StructType schema =
-        new StructType().add("label", "double").add("features", SQLDataTypes.VectorType());
-    Dataset<Row> data = spark.createDataFrame(rows, schema).repartition(7);
-    assertThat(new CollectiveLinearRegression().setNumRanks(2).fit(data).coefficients().apply(0))
-        .isCloseTo(2, within(1e-12));
   }
 
   private static void checkAllCalls(SparkCollectives group, Dataset<Row> ids) {

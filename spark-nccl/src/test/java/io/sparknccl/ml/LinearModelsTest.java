@@ -4,7 +4,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
 
-import com.sun.management.ThreadMXBean;
 import io.sparknccl.spark.SparkCollectives;
 import io.sparknccl.testing.Contract;
 import io.sparknccl.testing.Faults;
@@ -17,6 +16,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.stream.IntStream;
+import javax.management.ObjectName;
 import org.apache.spark.ml.Estimator;
 import org.apache.spark.ml.Model;
 import org.apache.spark.ml.attribute.NominalAttribute;
@@ -252,15 +252,15 @@ class LinearModelsTest {
     }
   }
 
-  /** By the living threads of the processes that the group covers. */
+  /** By the processes that the group covers. */
   private static long allocatedBytes(SparkCollectives group) {
     return Faults.onRanks(
             group,
-            () -> {
-              ThreadMXBean threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
-              return Arrays.stream(threads.getThreadAllocatedBytes(threads.getAllThreadIds()))
-                  .sum();
-            })
+            () ->
+                ManagementFactory.getPlatformMBeanServer()
+                    .getAttribute(
+                        new ObjectName(ManagementFactory.THREAD_MXBEAN_NAME),
+                        "TotalThreadAllocatedBytes"))
         .stream()
         .mapToLong(Long::parseLong)
         .sum();

@@ -29,6 +29,7 @@ class DriversTest {
   }
 
   @Test
+  @Tag("full")
   void whenTheDriverFallsSilentItsRanksEndByThemselves() throws Exception {
     try (Child driver = new Child(folder, List.of(), "1g", "orphans")) {
       Supplier<List<String>> marks =

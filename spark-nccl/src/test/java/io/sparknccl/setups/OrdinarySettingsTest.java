@@ -18,7 +18,9 @@ import io.sparknccl.testing.Sessions;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.IntStream;
 import org.apache.spark.ml.linalg.SQLDataTypes;
+import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -103,7 +105,9 @@ class OrdinarySettingsTest {
                 "spark.executor.cores",
                 "1",
                 "spark.executor.memory",
-                "512m"));
+                "512m",
+                "spark.executor.extraClassPath",
+                System.getProperty("java.class.path")));
     try (SparkCollectives group = SparkCollectives.builder(spark).build()) {
       assertThat(group.ranks()).isEqualTo(4);
     }
@@ -147,5 +151,40 @@ class OrdinarySettingsTest {
     try (Child driver = new Child(folder, List.of(), "1g", "crowded")) {
       driver.assertSucceeds();
     }
+  }
+
+  /** One executor has no rank, so its pieces travel. */
+  @Test
+  @Tag("full")
+  void kryoMayRefuseClassesThatAreNotRegistered() {
+    SparkSession spark = Sessions.cluster(3, Map.of("spark.kryo.registrationRequired", "true"));
+    List<Row> rows =
+        IntStream.range(0, 70)
+            .mapToObj(
+                i ->
+                    RowFactory.create(
+                        (double) (i / 35),
+                        i % 2 == 0 ? Vectors.dense(i) : Vectors.dense(i).toSparse(),
+                        Vectors.sparse(999, new int[] {1}, new double[] {1})))
+            .toList();
+    StructType schema =
+        new StructType()
+            .add("label", "double")
+            .add("features", SQLDataTypes.VectorType())
+            .add("one", SQLDataTypes.VectorType());
+    Dataset<Row> data = spark.createDataFrame(rows, schema).repartition(7);
+    assertThat(
+            new CollectiveLogisticRegression()
+                .setNumRanks(2)
+                .setMaxIter(5)
+                .fit(data)
+                .predict(Vectors.dense(60)))
+        .isEqualTo(1);
+    SparkCollectives group = Sessions.group(spark, 2);
+    Row sums = group.allReduce(group.cache(data), ReduceOp.SUM, "label", "one").first();
+    assertThat(List.of(sums.getDouble(0), sums.<Vector>getAs(1).apply(1)))
+        .containsExactly(35.0, 70.0);
+    assertThat(group.allGather(data).count()).isEqualTo(140);
+    assertThat(group.aggregate(data.javaRDD(), 9, (total, row) -> total[0]++)).startsWith(70);
   }
 }

@@ -60,7 +60,7 @@ public final class Sessions {
     cluster.put("spark.executor.extraClassPath", System.getProperty("java.class.path"));
     cluster.put("spark.executor.extraJavaOptions", "-ea -XX:TieredStopAtLevel=1");
     cluster.put("spark.serializer", "org.apache.spark.serializer.KryoSerializer");
-    cluster.put("spark.kryo.registrationRequired", "true");
+
     cluster.put("spark.worker.resource.gpu.discoveryScript", Scripts.DISCOVERY.toString());
     for (String role : List.of("worker", "executor", "task")) {
       cluster.put("spark." + role + ".resource.gpu.amount", "1");
