@@ -19,7 +19,9 @@ import java.io.File;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ThreadLocalRandom;
+import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Observation;
@@ -151,23 +153,27 @@ class LossesTest {
     assertThat(Faults.processes(all)).doesNotHaveDuplicates();
   }
 
+  /** Spark lists an executor that it is removing, and counts none of its slots. */
   @Test
   @Tag("full")
-  void everyRetryWaitsForTheReplacement() {
-    try (SparkCollectives group =
-        Sessions.group(spark, Sessions.EXECUTORS, Map.of("spark.nccl.retries", "1"))) {
-      for (int loss = 0; loss < 6; loss++) {
-        File mark = new File(folder, "mark" + loss);
-        Ranks.run(
-            group,
-            comm -> {
-              if (comm.rank() == 0) {
-                Faults.haltOnce(mark);
-              }
-              comm.barrier();
+  void aRetryWaitsForTheReplacementOfAKilledExecutor() {
+    File mark = new File(folder, "mark");
+    String victim = Faults.onRanks(all, () -> SparkEnv.get().executorId()).get(0);
+    CompletableFuture<Void> killer =
+        CompletableFuture.runAsync(
+            () -> {
+              Faults.await(mark::exists);
+              assertThat(spark.sparkContext().killAndReplaceExecutor(victim)).isTrue();
             });
-        assertThat(mark).exists();
-      }
-    }
+    Ranks.run(
+        all,
+        comm -> {
+          if (SparkEnv.get().executorId().equals(victim)) {
+            mark.createNewFile();
+            Faults.await(() -> false);
+          }
+          comm.barrier();
+        });
+    killer.join();
   }
 }

@@ -163,7 +163,7 @@ class OrdinarySettingsTest {
             .mapToObj(
                 i ->
                     RowFactory.create(
-                        (double) (i / 35),
+                        i < 35 ? 0.0 : 1.0,
                         i % 2 == 0 ? Vectors.dense(i) : Vectors.dense(i).toSparse(),
                         Vectors.sparse(999, new int[] {1}, new double[] {1})))
             .toList();

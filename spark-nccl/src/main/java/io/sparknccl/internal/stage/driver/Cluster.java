@@ -20,6 +20,7 @@ import java.util.regex.Pattern;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkContext;
 import org.apache.spark.resource.ResourceProfile;
+import org.apache.spark.scheduler.cluster.CoarseGrainedSchedulerBackend;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -41,9 +42,6 @@ public final class Cluster {
 
   /** The same where it is not, counted from the latest to register. */
   private static final Duration FOR_ANOTHER = Duration.ofSeconds(3);
-
-  /** How long Spark's accounts of an executor that comes or goes may disagree. */
-  private static final Duration UNSETTLED = Duration.ofSeconds(1);
 
   private final SparkContext context;
   private final SparkConf conf;
@@ -171,21 +169,22 @@ public final class Cluster {
 
     long start = System.nanoTime();
     boolean announced = false;
-    long incomplete = start;
+
     try (CancellableWait wait = new CancellableWait(context, "executors")) {
       while (true) {
-        int executors = executors();
+        List<String> active = activeExecutors();
+        int executors = active.size();
         int slots = slots(profile, backend);
         if (slots >= ranks) {
           return Math.max(1, slots / Math.max(1, executors));
         }
         String has = Messages.count(slots, gpu ? "GPU slot" : "slot");
         // These masters will never grow, though one replaces an executor that it has lost.
-        if (!LOCAL_CLUSTER.matcher(context.master()).matches()
-            || executors != expectedExecutors().orElse(0)) {
-          incomplete = System.nanoTime();
-        }
-        boolean complete = isLocal() || System.nanoTime() - incomplete > UNSETTLED.toNanos();
+        boolean complete =
+            isLocal()
+                || (LOCAL_CLUSTER.matcher(context.master()).matches()
+                    && executors == expectedExecutors().orElse(0)
+                    && active.equals(activeExecutors()));
         if (complete || System.nanoTime() - start > timeout.toNanos()) {
           throw new CollectiveException(
               "Cannot start %s: %s has %s. %s"
@@ -244,7 +243,14 @@ public final class Cluster {
         profile == null ? context.resourceProfileManager().defaultResourceProfile() : profile;
     return Math.min(
         context.maxNumConcurrentTasks(actual),
-        backend.needsGpu() ? executors() : Integer.MAX_VALUE);
+        backend.needsGpu() ? activeExecutors().size() : Integer.MAX_VALUE);
+  }
+
+  /** Spark still lists an executor that it is removing, whose slots it no longer counts. */
+  private List<String> activeExecutors() {
+    return context.schedulerBackend() instanceof CoarseGrainedSchedulerBackend scheduler
+        ? executorIds().stream().filter(scheduler::isExecutorActive).toList()
+        : executorIds();
   }
 
   private String remedy(int ranks, int slots, boolean gpu) {
