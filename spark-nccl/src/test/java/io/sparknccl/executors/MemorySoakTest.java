@@ -14,13 +14,11 @@ import io.sparknccl.testing.Sessions;
 import java.io.File;
 import java.lang.management.ManagementFactory;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.locks.LockSupport;
 import java.util.stream.IntStream;
+import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
@@ -30,9 +28,7 @@ import org.junit.jupiter.api.Test;
 @Contract
 @Tag("soak")
 class MemorySoakTest {
-  /** Spark's cleaner would free, at each garbage collection, whatever blocks a call had leaked. */
-  private final SparkSession spark =
-      Sessions.cluster(Sessions.EXECUTORS, Map.of("spark.cleaner.referenceTracking", "false"));
+  private final SparkSession spark = Sessions.cluster();
 
   private final SparkCollectives all = Sessions.group(spark, Sessions.EXECUTORS);
 
@@ -47,7 +43,7 @@ class MemorySoakTest {
       System.out.println("Before: " + before + "\nAfter: " + after);
       // Spark opens some connections late. A leak in each failing call would exceed these
       // allowances.
-      Map<String, Integer> allowances = Map.of("blocks", 0, "threads", 4, "descriptors", 16);
+      Map<String, Integer> allowances = Map.of("threads", 4, "descriptors", 16);
       before.forEach(
           (what, amount) ->
               assertThat(after.get(what))
@@ -58,6 +54,8 @@ class MemorySoakTest {
 
   private void calls(SparkCollectives group, int count) {
     Dataset<Row> rows = spark.range(0, 4, 1, 2).selectExpr("array_repeat(double(id), 100000) v");
+    JavaSparkContext context = JavaSparkContext.fromSparkContext(spark.sparkContext());
+    int earlier = context.emptyRDD().id();
     for (int call = 0; call < count; call++) {
       if (call % 20 == 7) {
         assertThatThrownBy(
@@ -70,6 +68,10 @@ class MemorySoakTest {
         SparkCollectives.release(
             call % 2 == 0 ? group.allReduce(rows, ReduceOp.SUM, "v") : group.allGather(rows));
       }
+      // Looked at here, since the next garbage collection would have Spark free a leaked RDD.
+      assertThat(context.getPersistentRDDs().keySet())
+          .as("stored RDDs")
+          .allMatch(id -> id < earlier);
     }
   }
 
@@ -84,13 +86,7 @@ class MemorySoakTest {
       IntStream.range(0, numbers.length)
           .forEach(i -> totals.merge(names.get(i), Long.valueOf(numbers[i]), Long::sum));
     }
-    // Releasing does not wait for the executors.
-    LockSupport.parkNanos(TimeUnit.SECONDS.toNanos(2));
-    totals.put(
-        "blocks",
-        Arrays.stream(spark.sparkContext().env().blockManager().master().getStorageStatus())
-            .mapToLong(status -> status.rddBlocks().size())
-            .sum());
+
     if (Sessions.ON_GPU) {
       totals.put(
           "device MiB",

@@ -10,17 +10,20 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
+import java.util.regex.Pattern;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.memory.MemoryConsumer;
 import org.apache.spark.memory.MemoryMode;
-import org.apache.spark.memory.SparkOutOfMemoryError;
 import org.apache.spark.util.TaskCompletionListener;
 
 /** This process's heap. Spark ends an executor that runs out of it, so calls check first. */
 public final class Heap {
   private static final long MIB = 1 << 20;
+
+  /** The JVM throws the same error for threads and classes, and cuDF for a GPU. */
+  private static final Pattern OF_THE_HEAP = Pattern.compile("Java heap space|GC overhead");
 
   /** In MiB, for the arrays of tasks that pack. */
   private static final Semaphore BORROWABLE = new Semaphore((int) (usable() / 2 / MIB), true);
@@ -100,7 +103,7 @@ public final class Heap {
   public static Throwable explain(Throwable error) {
     // Even as a cause, the error would end the executor.
     OutOfMemoryError full = ExceptionUtils.throwableOfType(error, OutOfMemoryError.class);
-    if (full == null || full instanceof SparkOutOfMemoryError) {
+    if (full == null || !OF_THE_HEAP.matcher(String.valueOf(full.getMessage())).lookingAt()) {
       return error;
     }
     CollectiveException report =

@@ -1,7 +1,6 @@
 package io.sparknccl.internal.table;
 
 import ai.rapids.cudf.Table;
-import java.io.IOException;
 import java.util.concurrent.Executor;
 
 /** A piece of one input partition that a thread can bring to the GPU by itself. */
@@ -14,7 +13,7 @@ public interface Part {
   }
 
   /** Gives its rows to the output, in order. It may throw {@code SourceDeclined}. */
-  void read(Output output) throws IOException;
+  void read(Output output);
 
   /** Where a part's tables go. Its methods throw once the reading should stop. */
   interface Output {

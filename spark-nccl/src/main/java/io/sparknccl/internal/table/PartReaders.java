@@ -4,7 +4,6 @@ import ai.rapids.cudf.Cuda;
 import ai.rapids.cudf.Table;
 import io.sparknccl.internal.cuda.DevicePool;
 import io.sparknccl.internal.rendezvous.Daemons;
-import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.BitSet;
@@ -210,7 +209,7 @@ final class PartReaders implements AutoCloseable {
           receiver.finished(i, this);
         }
       }
-    } catch (IOException | RuntimeException | Error e) {
+    } catch (RuntimeException | Error e) {
       fail(e);
     } finally {
       change(() -> running--);

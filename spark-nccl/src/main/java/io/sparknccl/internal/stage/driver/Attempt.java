@@ -17,6 +17,7 @@ import io.sparknccl.internal.stage.executor.RankBody;
 import io.sparknccl.internal.stage.executor.RankWork;
 import io.sparknccl.internal.stage.sink.Outcome;
 import io.sparknccl.internal.stage.sink.Sink;
+import io.sparknccl.internal.stage.source.CacheSource;
 import io.sparknccl.internal.stage.source.CachedTable;
 import io.sparknccl.internal.stage.source.FilesSource;
 import io.sparknccl.internal.stage.source.InputRows;
@@ -203,6 +204,10 @@ final class Attempt {
         source instanceof FilesSource files
             ? Assignment.balanced(files.sizes(), spec.ranks(), stage.warm())
             : assignCached(requireNonNull(cached));
+    if (source instanceof CacheSource chosen) {
+      // Assigning may have stored the table anew, which ends the lease that the choice has.
+      source = requireNonNull(cached).source(chosen.selection());
+    }
     Outcome outcome;
     try {
       outcome =
