@@ -8,6 +8,7 @@ import io.sparknccl.Communicator;
 import io.sparknccl.internal.ml.optim.Lockstep;
 import io.sparknccl.internal.ml.optim.Optimizer;
 import io.sparknccl.internal.ml.optim.Progress;
+import io.sparknccl.internal.rows.BlockBatch;
 import io.sparknccl.internal.rows.Heap;
 import io.sparknccl.internal.stage.sink.DriverLimits;
 import io.sparknccl.spark.SparkCollectives;
@@ -99,8 +100,12 @@ public final class Minimizer implements Serializable {
             rank -> {
               if (rank.communicator().rank() == 0) {
                 long bytes = 8L * start.length * (optimizer.vectors() + OWN_VECTORS);
+                long rows =
+                    rank.partition() instanceof BlockBatch stored
+                        ? stored.blocks().stream().mapToLong(block -> block.length).sum()
+                        : 0;
                 Heap.require(
-                    bytes,
+                    bytes + rows,
                     () -> action,
                     "allow fewer than 10 iterations, whose history is smaller");
                 Heap.reserve(bytes);

@@ -170,6 +170,17 @@ class CancellingTest {
     assertEverySlotIsFree();
   }
 
+  @Test
+  void closingTheGroupEndsACallThatIsReading() throws Exception {
+    SparkCollectives own = SparkCollectives.builder(spark).ranks(1).build();
+    Doomed doomed =
+        new Doomed(() -> own.allReduce(spark.range(0, 1L << 50, 1, 1).toDF(), MAX, "id"));
+    awaitTasks();
+    own.close();
+    doomed.assertEnds("cancelled");
+    assertEverySlotIsFree();
+  }
+
   private void awaitTasks() throws InterruptedException {
     Faults.await(
         () ->

@@ -81,7 +81,7 @@ class HeapTest {
       assertThatThrownBy(call)
           .isInstanceOf(CollectiveException.class)
           .hasMessageContainingAll(
-              "length 134217728", "needs 4.0 GiB of heap", "Raise spark.executor.memory");
+              "length 134217728", "needs 4.5 GiB of heap", "Raise spark.executor.memory");
     }
   }
 
@@ -155,11 +155,17 @@ class HeapTest {
             .setRegParam(1e-4)
             .setElasticNetParam(0.5);
     assertThat(estimator.fit(data).summary().totalIterations()).isEqualTo(13);
-    assertThat(group.allReduce(sparse(23_000_000, 3), AVG, "features").count()).isEqualTo(1);
+    assertThat(
+            group
+                .allReduce(sparse(21_000_000, 3), AVG, "features")
+                .first()
+                .<Vector>getAs(0)
+                .numNonzeros())
+        .isEqualTo(3);
     JavaRDD<Integer> numbers =
         JavaSparkContext.fromSparkContext(spark.sparkContext())
             .parallelize(List.of(1, 2, 3, 4, 5, 6), 6);
-    assertThat(group.aggregate(numbers, 40_000_000, (sums, n) -> Arrays.fill(sums, n))[7])
+    assertThat(group.aggregate(numbers, 48_000_000, (sums, n) -> Arrays.fill(sums, n))[7])
         .isEqualTo(21);
   }
 

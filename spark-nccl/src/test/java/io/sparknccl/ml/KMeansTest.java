@@ -150,4 +150,11 @@ class KMeansTest {
       spark.conf().set("spark.nccl.timeout", "60s");
     }
   }
+
+  @Test
+  void centresThatCannotExistNeedNoMemory() {
+    List<Row> rows = List.of(Data.row(0, new double[5000]));
+    assertThat(new CollectiveKMeans().setK(100_000).fit(Data.frame(rows, 1)).clusterCenters())
+        .hasSize(1);
+  }
 }

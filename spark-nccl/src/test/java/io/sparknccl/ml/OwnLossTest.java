@@ -132,4 +132,24 @@ class OwnLossTest {
             Minimum.Stop.CONVERGED, Minimum.Stop.MAX_ITERATIONS, Minimum.Stop.LINE_SEARCH_FAILED);
     assertThat(warnings).singleElement().asString().contains("the line search failed");
   }
+
+  @Test
+  void aMinimumFarFromTheStartIsReached() {
+    Ranks.run(
+        1,
+        comm -> {
+          for (double target : new double[] {1e3, -1e6}) {
+            Minimum best =
+                Minimizer.lbfgs()
+                    .minimize(
+                        comm,
+                        (point, gradient) -> {
+                          gradient[0] = 2 * (point[0] - target);
+                          return gradient[0] * gradient[0] / 4;
+                        },
+                        new double[1]);
+            assertThat(best.point()[0]).isCloseTo(target, within(1e-5));
+          }
+        });
+  }
 }

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
 import io.sparknccl.testing.Contract;
+import io.sparknccl.testing.Logs;
 import io.sparknccl.testing.Sessions;
 import java.math.BigDecimal;
 import java.util.ArrayList;
@@ -28,6 +29,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Offsets and scales from 1e-12 to 1e12 cost no digits. */
 @Contract
@@ -179,6 +181,41 @@ class PrecisionTest {
     assertThat(new CollectiveKMeans().setNumRanks(1).fit(data).clusterCenters())
         .containsExactlyInAnyOrder(
             Vectors.dense(1e12 + 100.5), Vectors.dense(1e12 + 100.5 + 1.0 / 512));
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aUselessColumnCostsTheOthersNoDigits(boolean repeats) {
+    List<Row> rows =
+        IntStream.range(0, 81)
+            .mapToObj(
+                i ->
+                    Data.row(
+                        2 * (1e7 + i % 9) - 3.0 * Math.floorDiv(i, 9),
+                        1e7 + i % 9,
+                        Math.floorDiv(i, 9),
+                        repeats ? Math.floorDiv(i, 9) : 0))
+            .toList();
+    double[] slopes = new double[3];
+    List<String> warnings =
+        Logs.warningsOf(
+            () ->
+                System.arraycopy(
+                    Fits.slopes(
+                        Fits.ours(
+                            false,
+                            Map.of("fitIntercept", false, "tol", 1e-6),
+                            Data.frame(rows, 2),
+                            2)),
+                    0,
+                    slopes,
+                    0,
+                    3));
+    assertThat(new double[] {slopes[0], slopes[1] + slopes[2]})
+        .containsExactly(new double[] {2, -3}, within(1e-8));
+    assertThat(warnings)
+        .hasSize(repeats ? 1 : 0)
+        .allMatch(text -> text.contains("explain those at 2"));
   }
 
   /** Compares predictions, allowing for the rounding of each coefficient of the exact model. */

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.comm.Interfaces;
+import io.sparknccl.internal.rows.Heap;
 import io.sparknccl.ml.CollectiveLogisticRegression;
 import io.sparknccl.spark.RankContext;
 import io.sparknccl.spark.SparkCollectives;
@@ -15,6 +16,7 @@ import io.sparknccl.testing.Sessions;
 import java.io.File;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.Arrays;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import org.apache.spark.TaskContext;
@@ -56,6 +58,16 @@ public final class Scenarios {
         .hasMessageContainingAll(
             "ranks 0 and 1 together need",
             "More ranks would not help, so raise spark.driver.memory");
+    // The longest array that is accepted, whose copies are all on this heap.
+    int length = (int) (Heap.usable() / 25);
+    SparkSession spark = gigabyte.sparkSession();
+    try (SparkCollectives group = SparkCollectives.builder(spark).ranks(1).backend("tcp").build()) {
+      assertThat(
+              group
+                  .aggregate(spark.range(1).javaRDD(), length, (sums, id) -> Arrays.fill(sums, 2))[
+                  length - 1])
+          .isEqualTo(2);
+    }
   }
 
   private static void workForEver(File folder) {

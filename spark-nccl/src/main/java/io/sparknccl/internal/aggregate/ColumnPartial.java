@@ -1,5 +1,6 @@
 package io.sparknccl.internal.aggregate;
 
+import io.sparknccl.internal.rows.Heap;
 import io.sparknccl.internal.rows.UnsafeArrays;
 import io.sparknccl.internal.rows.VectorFields;
 import java.util.List;
@@ -122,6 +123,7 @@ final class ColumnPartial {
 
   private Accumulator dense() {
     if (dense == null) {
+      Heap.borrow(rule.totalBytes(length));
       dense = rule.newAccumulator(length);
       adder = new VectorAdder(rule, dense, length);
       if (sparse != null) {

@@ -96,9 +96,12 @@ public record ColumnRule(String name, DataType type, Form form, DataType element
     return (long) length * Long.BYTES * stateWidth();
   }
 
-  /** The same where the rank also makes the result. An array's elements are objects on the way. */
+  /**
+   * The same where the rank also makes the result. That must also be read back, and an array's
+   * elements are objects on the way.
+   */
   long resultBytes(int length) {
-    return totalBytes(length) + (long) length * (form == Form.VECTOR ? 24 : 48);
+    return totalBytes(length) + (long) length * (form == Form.VECTOR ? 28 : 48);
   }
 
   /** Refuses, in a task, values whose result cannot be made. */

@@ -53,13 +53,12 @@ public final class ArraySumProgram implements Program<Object, PieceSummary.Size>
           elements.forEachRemaining(element -> adder.accept(partial, element));
           return SparseArrays.pieces(partial).iterator();
         };
-    return DoubleBlocks.decode(
+    return DoubleBlocks.join(
         group
             .fetch(
                 () -> ScalaBridge.mapPartitions(input, Object.class, Heap.guard(sum)),
                 new ArraySumProgram(length))
-            .blocks()
-            .get(0));
+            .blocks());
   }
 
   @Override
@@ -86,7 +85,7 @@ public final class ArraySumProgram implements Program<Object, PieceSummary.Size>
   public RankBody<Pieces<Object>> plan(
       List<List<PieceSummary.Size>> sizes, int[] owners, int ranks) {
     return (rank, pieces) -> {
-      // Beside its total, a rank holds a piece and rank 0 then the block.
+      // Beside its total, a rank holds a piece .
       rank.claimHeap(resident -> 2L * Double.BYTES * length, () -> action(length), ALTERNATIVE);
       double[] total = new double[length];
       try (RangeSplitter splitter = new RangeSplitter(rank.threads())) {
@@ -97,8 +96,7 @@ public final class ArraySumProgram implements Program<Object, PieceSummary.Size>
       }
       Communicator comm = rank.communicator();
       comm.reduce(comm.wrap(total), comm.wrap(total), ReduceOp.SUM, 0);
-      return (comm.rank() == 0 ? List.of(DoubleBlocks.encode(total)) : List.<byte[]>of())
-          .iterator();
+      return comm.rank() == 0 ? DoubleBlocks.cut(total) : Collections.emptyIterator();
     };
   }
 

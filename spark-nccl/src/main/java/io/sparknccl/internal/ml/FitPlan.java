@@ -48,7 +48,8 @@ record FitPlan(String name, DataShape shape, Trainer<?> trainer, MemoryPlan memo
       }
     }
     int classes = 1 + all.stream().mapToInt(SampleSummary::largestClass).max().orElseThrow();
-    Trainer<?> trainer = planner.plan(features, classes);
+    Trainer<?> trainer =
+        planner.plan(features, classes).forRows(Arrays.stream(shares).mapToLong(Share::rows).sum());
     String model = trainer.describe(features);
     checkLimits(model, features, trainer.outputs(), shares);
     request.driver().check("fit " + model, trainer.resultBytes(features), ranks);

@@ -2,6 +2,11 @@ package io.sparknccl.internal.rows;
 
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.nio.DoubleBuffer;
+import java.util.Arrays;
+import java.util.Iterator;
+import java.util.List;
+import java.util.stream.IntStream;
 
 /** Arrays of doubles as the blocks of a result. */
 public final class DoubleBlocks {
@@ -16,9 +21,30 @@ public final class DoubleBlocks {
     return block.array();
   }
 
-  public static double[] decode(byte[] block) {
-    double[] values = new double[block.length / Double.BYTES];
-    ByteBuffer.wrap(block).order(ByteOrder.LITTLE_ENDIAN).asDoubleBuffer().get(values);
+  /**
+   * Returns an array in blocks of just under 4 MiB, which Spark can spill one at a time. There is
+   * at least one.
+   */
+  public static Iterator<byte[]> cut(double[] values) {
+    int step = (1 << 19) - 8;
+    return IntStream.iterate(0, from -> from == 0 || from < values.length, from -> from + step)
+        .mapToObj(
+            from -> encode(Arrays.copyOfRange(values, from, Math.min(values.length, from + step))))
+        .iterator();
+  }
+
+  /** Undoes {@link #cut}. */
+  public static double[] join(List<byte[]> blocks) {
+    double[] values =
+        new double[(int) (blocks.stream().mapToLong(block -> block.length).sum() / Double.BYTES)];
+    DoubleBuffer target = DoubleBuffer.wrap(values);
+    blocks.forEach(
+        block ->
+            target.put(ByteBuffer.wrap(block).order(ByteOrder.LITTLE_ENDIAN).asDoubleBuffer()));
     return values;
+  }
+
+  public static double[] decode(byte[] block) {
+    return join(List.of(block));
   }
 }

@@ -6,9 +6,11 @@ import io.sparknccl.internal.rendezvous.FailureException;
 import io.sparknccl.internal.rendezvous.Messages;
 import io.sparknccl.internal.shims.ScalaBridge;
 import java.util.Iterator;
+import java.util.Set;
 import java.util.concurrent.Callable;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Semaphore;
-import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;
 import java.util.regex.Pattern;
 import org.apache.commons.lang3.exception.ExceptionUtils;
@@ -26,7 +28,9 @@ public final class Heap {
   private static final Pattern OF_THE_HEAP = Pattern.compile("Java heap space|GC overhead");
 
   /** In MiB, for the arrays of tasks that pack. */
-  private static final Semaphore BORROWABLE = new Semaphore((int) (usable() / 2 / MIB), true);
+  private static final Semaphore BORROWABLE = new Semaphore((int) (usable() / 2 / MIB));
+
+  private static final Set<Long> BORROWERS = ConcurrentHashMap.newKeySet();
 
   private Heap() {}
 
@@ -86,17 +90,28 @@ public final class Heap {
         (TaskCompletionListener) ended -> reservation.freeMemory(granted));
   }
 
-  /** Waits until other tasks leave room for the bytes, which are this task's until it ends. */
-  public static void borrow(long bytes) throws InterruptedException {
+  /**
+   * Waits until other tasks leave room for the bytes, which are this task's until it ends. Only a
+   * task's first request waits, so that two never wait for each other.
+   */
+  public static void borrow(long bytes) {
     int wanted = (int) (Math.min(bytes, usable() / 2) / MIB);
-    if (wanted > 0) {
-      TaskContext task = TaskContext.get();
-      while (!BORROWABLE.tryAcquire(wanted, 100, TimeUnit.MILLISECONDS)) {
-        task.killTaskIfInterrupted();
-      }
-      task.addTaskCompletionListener((TaskCompletionListener) ended -> BORROWABLE.release(wanted));
-      reserve(bytes);
+    TaskContext task = TaskContext.get();
+    if (wanted == 0 || BORROWERS.contains(task.taskAttemptId())) {
+      return;
     }
+    while (!BORROWABLE.tryAcquire(wanted)) {
+      task.killTaskIfInterrupted();
+      LockSupport.parkNanos(5_000_000);
+    }
+    BORROWERS.add(task.taskAttemptId());
+    task.addTaskCompletionListener(
+        (TaskCompletionListener)
+            ended -> {
+              BORROWERS.remove(ended.taskAttemptId());
+              BORROWABLE.release(wanted);
+            });
+    reserve(bytes);
   }
 
   /** Returns what a task should throw in place of an error, which no check has foreseen. */

@@ -2,7 +2,6 @@ package io.sparknccl.internal.ml.algorithms;
 
 import dev.ludovic.netlib.blas.JavaBLAS;
 import java.util.Arrays;
-import java.util.stream.IntStream;
 
 /**
  * The factor U of a system U'U x = b. Unlike LAPACK's, it can be stopped, and can take a row after
@@ -62,6 +61,7 @@ final class Cholesky {
         u[at] = rotated;
       }
       if (j < size) {
+        rest = isDependent(j) && rest * rest <= least[j] ? 0 : rest;
         double pivot = Math.hypot(u[diagonal(j)], rest);
         cosines[j] = pivot == 0 ? 1 : u[diagonal(j)] / pivot;
         sines[j] = pivot == 0 ? 0 : rest / pivot;
@@ -70,17 +70,27 @@ final class Cholesky {
     }
   }
 
-  boolean isSingular() {
-    return IntStream.range(0, size).anyMatch(j -> u[diagonal(j)] * u[diagonal(j)] <= least[j]);
+  /** Whether the columns before it explain a column, as they do one of zeros. */
+  boolean isDependent(int j) {
+    return u[diagonal(j)] == 0;
   }
 
-  double[] solve() {
-    double[] x = Arrays.copyOfRange(u, column(size), column(size) + size);
-    for (int j = size - 1; j >= 0; j--) {
-      x[j] /= u[diagonal(j)];
-      blas.daxpy(j, -x[j], u, column(j), 1, x, 0, 1);
+  /**
+   * Moves x to a solution, leaving its dependent elements, and returns by how much x'A x / 2 - b'x
+   * falls.
+   */
+  double solveFrom(double[] x) {
+    double[] rest = Arrays.copyOfRange(u, column(size), column(size) + size);
+    for (int j = 0; j < size; j++) {
+      blas.daxpy(j + 1, -x[j], u, column(j), 1, rest, 0, 1);
     }
-    return x;
+    double fall = blas.ddot(size, rest, 1, rest, 1) / 2;
+    for (int j = size - 1; j >= 0; j--) {
+      double step = isDependent(j) ? 0 : rest[j] / u[diagonal(j)];
+      x[j] += step;
+      blas.daxpy(j, -step, u, column(j), 1, rest, 0, 1);
+    }
+    return fall;
   }
 
   /** Returns v' A⁻¹ v, and overwrites v, which is zero before {@code first}. */

@@ -24,6 +24,11 @@ public record KMeansTrainer(int k, int initSteps, long seed, int maxIterations, 
   }
 
   @Override
+  public KMeansTrainer forRows(long rows) {
+    return new KMeansTrainer((int) Math.min(k, rows), initSteps, seed, maxIterations, tolerance);
+  }
+
+  @Override
   public String describe(int features) {
     return k + " centres of " + Messages.count(features, "feature");
   }
@@ -53,14 +58,18 @@ public record KMeansTrainer(int k, int initSteps, long seed, int maxIterations, 
   @Override
   public Optional<Clustering> train(Training training) {
     Samples samples = training.samples();
-    double[] origin = Arrays.copyOf(new Moments(training).means(), samples.features());
+    Moments moments = new Moments(training);
+    double[] shift = moments.removeExactOffsets(training);
+    double[] origin = Arrays.copyOf(moments.centre(), samples.features());
     training.compute(() -> samples.measureFrom(origin));
     KMeansStart start = new KMeansStart(training, origin, k, seed);
     List<double[]> centres = initSteps == 0 ? start.random(k) : start.parallel(initSteps);
-    return training.lead(
-        Loss.NEAREST,
-        centres.size(),
-        ranks -> iterate(ranks, centres, origin, training.progress(maxIterations)));
+    return training
+        .lead(
+            Loss.NEAREST,
+            centres.size(),
+            ranks -> iterate(ranks, centres, origin, training.progress(maxIterations)))
+        .map(found -> found.movedBy(shift));
   }
 
   private Clustering iterate(

@@ -55,14 +55,14 @@ public record LogisticTrainer(
     }
     training.comm().allReduce(histogram, ReduceOp.SUM);
     int[] present = IntStream.range(0, classes).filter(c -> histogram[c] > 0).toArray();
-    if (intercept && present.length == 1) {
-      return training.onRankZero(() -> certainOf(present[0], samples.features()));
-    }
     int largest = present[present.length - 1];
-    if (training.comm().rank() == 0 && 2 * present.length <= largest) {
+    if (training.comm().rank() == 0 && 2 * present.length < largest) {
       training.warn(
           "the largest label is %d, so the model has %d classes, but only %d of them have rows. Number the classes from 0 without gaps, and look for stray labels."
               .formatted(largest, classes, present.length));
+    }
+    if (intercept && present.length == 1) {
+      return training.onRankZero(() -> certainOf(present[0], samples.features()));
     }
     Moments moments = new Moments(training);
     if (intercept) {

@@ -5,6 +5,8 @@ import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.ml.data.Samples;
 import java.util.Arrays;
 import java.util.BitSet;
+import java.util.function.IntPredicate;
+import java.util.stream.IntStream;
 
 /** The weighted mean and spread of each feature over all ranks. The label counts as the last. */
 final class Moments {
@@ -64,18 +66,24 @@ final class Moments {
    * leaves out stays: that zero keeps its deviation large.
    */
   void removeOffsets(Training training) {
-    double[] shift = new double[means.length];
-    for (int j = 0; j < shift.length; j++) {
-      if (alwaysStored.get(j)
-          && spreads[j] > 0
-          && Math.abs(means[j]) > FAR * Math.sqrt(spreads[j] / weight)) {
-        shift[j] = means[j];
-        centre[j] = remainders[j];
-      }
+    subtract(training, this::isFar);
+  }
+
+  /**
+   * As {@link #removeOffsets}, for the columns where that rounds no value, and returns what it
+   * subtracted. A difference is exact where the two numbers are within a factor of 2.
+   */
+  double[] removeExactOffsets(Training training) {
+    if (IntStream.range(0, means.length).noneMatch(this::isFar)) {
+      return new double[means.length];
     }
-    if (Arrays.stream(shift).anyMatch(by -> by != 0)) {
-      training.compute(() -> training.samples().subtract(shift));
-    }
+    Samples samples = training.samples();
+    double[] least = {
+      IntStream.range(0, samples.rows()).mapToDouble(samples::weight).min().orElse(weight)
+    };
+    training.comm().allReduce(least, ReduceOp.MIN);
+    return subtract(
+        training, j -> isFar(j) && Math.sqrt(spreads[j] / least[0]) < Math.abs(means[j]) / 4);
   }
 
   double[] centre() {
@@ -98,6 +106,25 @@ final class Moments {
   /** The biased ones, by which its normal equations scale. */
   double[] populationDeviations() {
     return deviations(weight);
+  }
+
+  private boolean isFar(int j) {
+    return alwaysStored.get(j)
+        && spreads[j] > 0
+        && Math.abs(means[j]) > FAR * Math.sqrt(spreads[j] / weight);
+  }
+
+  private double[] subtract(Training training, IntPredicate chosen) {
+    double[] shift = new double[means.length];
+    int[] moved = IntStream.range(0, shift.length).filter(chosen).toArray();
+    for (int j : moved) {
+      shift[j] = means[j];
+      centre[j] = remainders[j];
+    }
+    if (moved.length > 0) {
+      training.compute(() -> training.samples().subtract(shift));
+    }
+    return shift;
   }
 
   private double[] sums(Training training) {

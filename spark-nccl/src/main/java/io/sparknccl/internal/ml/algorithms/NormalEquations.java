@@ -2,14 +2,20 @@ package io.sparknccl.internal.ml.algorithms;
 
 import dev.ludovic.netlib.blas.JavaBLAS;
 import io.sparknccl.internal.ml.optim.Optimizer;
+import io.sparknccl.internal.rendezvous.Messages;
 import java.util.Arrays;
+import java.util.List;
 import java.util.stream.IntStream;
+import org.apache.commons.lang3.ArrayUtils;
 
 /**
  * Least squares from a Gram matrix, on scaled features: it minimises (c - 2 b'x + x'A x) / 2. With
  * an intercept the data is centred, which takes the intercept out of the system.
  */
 final class NormalEquations {
+
+  /** A part of the objective that is not worth the rounding of a singular factor. */
+  private static final double NEGLIGIBLE = 1e-10;
 
   private final int size;
   private final boolean intercept;
@@ -58,33 +64,59 @@ final class NormalEquations {
    */
   LinearSolution solve(Optimizer optimizer, Training training, Runnable check) {
     double[] l1 = penalty.l1(deviations, 1, size);
-    if (l1 == null) {
-      Cholesky factor = new Cholesky(system, size, check);
-      if (!intercept) {
-        factor.addRow(means);
-      }
-      if (!factor.isSingular()) {
-        return new LinearSolution(coefficients(factor.solve()), new double[1], variances(factor));
-      }
-      training.log("the normal equations are singular, so L-BFGS solves them");
+    if (l1 != null) {
+      Optimizer.Solution solution =
+          training.minimize(optimizer, objective(check), new double[size], l1);
+      return new LinearSolution(coefficients(solution.point()), solution.history());
     }
+    Cholesky factor = new Cholesky(system, size, check);
+    if (!intercept) {
+      factor.addRow(means);
+    }
+    List<Integer> dependent = IntStream.range(0, size).filter(factor::isDependent).boxed().toList();
+    if (dependent.isEmpty()) {
+      double[] x = new double[size];
+      factor.solveFrom(x);
+      return new LinearSolution(coefficients(x), new double[1], variances(factor));
+    }
+    List<Integer> varying = dependent.stream().filter(j -> scales[j] != 0).toList();
+    if (!varying.isEmpty()) {
+      training.warn(
+          "to about 7 digits, earlier features explain those at %s, so their coefficients are not determined. Remove them, or set regParam."
+              .formatted(Messages.list(varying)));
+    }
+    // L-BFGS shares a coefficient evenly among equal columns, as MLlib does, but may stop far
+    // short.
+    Optimizer.Solution near =
+        optimizer.minimize(
+            objective(check),
+            new double[size],
+            null,
+            training.rank().threads(),
+            training.progress(optimizer.maxIterations()));
+    double[] x = near.point().clone();
+    double value = near.history()[near.history().length - 1];
+    double fall = factor.solveFrom(x);
+    return fall <= NEGLIGIBLE * value
+        ? new LinearSolution(coefficients(near.point()), near.history())
+        : new LinearSolution(
+            coefficients(x), ArrayUtils.add(near.history(), Math.max(0, value - fall)));
+  }
+
+  private Optimizer.Objective objective(Runnable check) {
     int b = Cholesky.column(size);
-    Optimizer.Objective objective =
-        (x, gradient) -> {
-          check.run();
-          JavaBLAS.getInstance().dspmv("U", size, 1, system, x, 1, 0, gradient, 1);
-          // Without an intercept, the error at the means counts too.
-          double bias =
-              intercept ? 0 : JavaBLAS.getInstance().ddot(size, x, 1, means, 1) - means[size];
-          double value = (system[b + size] + bias * bias) / 2;
-          for (int j = 0; j < size; j++) {
-            value += x[j] * (gradient[j] / 2 - system[b + j]);
-            gradient[j] += bias * means[j] - system[b + j];
-          }
-          return value;
-        };
-    Optimizer.Solution solution = training.minimize(optimizer, objective, new double[size], l1);
-    return new LinearSolution(coefficients(solution.point()), solution.history());
+    return (x, gradient) -> {
+      check.run();
+      JavaBLAS.getInstance().dspmv("U", size, 1, system, x, 1, 0, gradient, 1);
+      // Without an intercept, the error at the means counts too.
+      double bias = intercept ? 0 : JavaBLAS.getInstance().ddot(size, x, 1, means, 1) - means[size];
+      double value = (system[b + size] + bias * bias) / 2;
+      for (int j = 0; j < size; j++) {
+        value += x[j] * (gradient[j] / 2 - system[b + j]);
+        gradient[j] += bias * means[j] - system[b + j];
+      }
+      return value;
+    };
   }
 
   private double[] coefficients(double[] x) {

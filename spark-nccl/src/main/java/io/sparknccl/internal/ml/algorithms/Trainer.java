@@ -14,6 +14,11 @@ public interface Trainer<R extends Trainer.Result> extends Serializable {
   /** The columns of the widest matrix, with a row for each feature, that a pass reads or writes. */
   int outputs();
 
+  /** Returns a trainer that gives the same model of that many rows, and may need less memory. */
+  default Trainer<R> forRows(long rows) {
+    return this;
+  }
+
   /** Completes "Cannot fit", with what makes the model as large as it is. */
   String describe(int features);
 

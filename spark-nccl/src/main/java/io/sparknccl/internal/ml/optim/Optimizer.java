@@ -4,9 +4,12 @@ import breeze.linalg.DenseVector;
 import breeze.linalg.DenseVector$mcD$sp;
 import breeze.math.MutableFiniteCoordinateField;
 import breeze.optimize.DiffFunction;
+import breeze.optimize.FirstOrderException;
 import breeze.optimize.FirstOrderMinimizer;
 import breeze.optimize.LBFGS;
+import breeze.optimize.LineSearch;
 import breeze.optimize.OWLQN;
+import breeze.optimize.StrongWolfeLineSearch;
 import io.sparknccl.internal.comm.RangeSplitter;
 import io.sparknccl.internal.rendezvous.Messages;
 import java.io.Serializable;
@@ -89,7 +92,7 @@ public record Optimizer(int maxIterations, double tolerance) implements Serializ
       DoubleConsumer listener) {
     LBFGS<DenseVector<Object>> method =
         l1 == null
-            ? new LBFGS<>(maxIterations, CORRECTIONS, tolerance, space)
+            ? new FarReaching(this, space)
             : new OWLQN<>(maxIterations, CORRECTIONS, new Lookup(l1), tolerance, space);
     DoubleStream.Builder history = DoubleStream.builder();
     double[] point = start;
@@ -118,6 +121,47 @@ public record Optimizer(int maxIterations, double tolerance) implements Serializ
               : exhausted ? Stop.MAX_ITERATIONS : Stop.CONVERGED;
     }
     return new Solution(point, history.build().toArray(), stop);
+  }
+
+  /**
+   * L-BFGS whose line search goes on where Breeze's gives up, after steps that reach about 60 times
+   * as far as its first.
+   */
+  @SuppressWarnings({"serial", "unchecked"}) // Scala's generic bridges. It never travels.
+  private static final class FarReaching extends LBFGS<DenseVector<Object>> {
+    private final MutableFiniteCoordinateField<DenseVector<Object>, Object, Object> space;
+
+    FarReaching(
+        Optimizer options,
+        MutableFiniteCoordinateField<DenseVector<Object>, Object, Object> space) {
+      super(options.maxIterations(), CORRECTIONS, options.tolerance(), space);
+      this.space = space;
+    }
+
+    @Override
+    public double determineStepSize(
+        FirstOrderMinimizer.State<
+                DenseVector<Object>, Object, LBFGS.ApproximateInverseHessian<DenseVector<Object>>>
+            state,
+        DiffFunction<DenseVector<Object>> function,
+        DenseVector<Object> direction) {
+      try {
+        return super.determineStepSize(state, function, direction);
+      } catch (FirstOrderException e) {
+        // Its other failures come once it has passed the minimum.
+        if (!"Line search failed".equals(e.getMessage())) {
+          throw e;
+        }
+        double first =
+            state.iter() == 0
+                ? 1 / Math.sqrt((Double) space.dotVV().apply(direction, direction))
+                : 1;
+        return new StrongWolfeLineSearch(10, 100)
+            .minimize(
+                LineSearch.functionFromSearchDirection(function, state.x(), direction, space),
+                first);
+      }
+    }
   }
 
   private static final class Lookup extends AbstractFunction1<Object, Object> {

@@ -8,6 +8,7 @@ import io.sparknccl.internal.stage.storage.Jobs;
 import java.util.Collections;
 import java.util.Map;
 import java.util.Optional;
+import java.util.UUID;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.locks.Lock;
 import java.util.function.Supplier;
@@ -26,6 +27,7 @@ final class CallRunner {
   private final SparkSession spark;
   private final SparkContext context;
   private final int retries;
+  private final String tag = "spark-nccl-group-" + UUID.randomUUID();
 
   /** One attempt's work. */
   interface Work {
@@ -51,7 +53,19 @@ final class CallRunner {
   Outcome run(String name, @Nullable Dataset<Row> input, Work work) {
 
     Call call = new Call(name, input, work);
-    return Jobs.cancelOnFailure(context, () -> asQuery(call, 0, null));
+    context.addJobTag(tag);
+    try {
+      return Jobs.cancelOnFailure(context, () -> asQuery(call, 0, null));
+    } finally {
+      context.removeJobTag(tag);
+    }
+  }
+
+  /** Ends the calls that are reading their input, or waiting. */
+  void cancelAll() {
+    if (!context.isStopped()) {
+      context.cancelJobsWithTag(tag);
+    }
   }
 
   /** Runs something once no call on the context is running. */

@@ -192,7 +192,7 @@ public final class Group implements AutoCloseable {
     AtomicReference<Dataset<Row>> frame = new AtomicReference<>();
     run(
             "cache",
-            Sink.DRIVER,
+            Sink.driver(DriverLimits.of(context)),
             false,
             input,
             (attempt, planned) -> {
@@ -241,6 +241,7 @@ public final class Group implements AutoCloseable {
     boolean first = closed.compareAndSet(false, true);
     if (first) {
       server.close();
+      runner.cancelAll();
       tables.forEach(this::drop);
     }
     return first;
@@ -252,8 +253,21 @@ public final class Group implements AutoCloseable {
   }
 
   private Fetched fetch(Program<?, ?> program, @Nullable Dataset<Row> input, Work work) {
-    Outcome outcome = run(program.name(), Sink.DRIVER, program.wantsCores(), input, work);
-    outcome.free();
+    Outcome outcome =
+        run(
+            program.name(),
+            Sink.driver(DriverLimits.of(context)),
+            program.wantsCores(),
+            input,
+            (attempt, planned) ->
+                work.run(attempt, planned)
+                    .fetch()
+                    .orElseThrow(
+                        () ->
+                            new AttemptFailure(
+                                new CollectiveException(
+                                    "Cannot fetch the result: rank 0's executor was lost."),
+                                true)));
     return new Fetched(outcome.onDriver(), outcome.metrics());
   }
 

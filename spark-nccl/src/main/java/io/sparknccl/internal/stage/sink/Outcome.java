@@ -6,6 +6,7 @@ import io.sparknccl.internal.stage.storage.ExecutorLocation;
 import io.sparknccl.internal.stage.storage.Jobs;
 import io.sparknccl.internal.stage.storage.Manifest;
 import io.sparknccl.internal.stage.storage.PieceSummary;
+import io.sparknccl.internal.stage.storage.Stored;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
@@ -55,6 +56,28 @@ public record Outcome(
       sent.add(0, Manifest.here(sizes).encode());
       return sent.iterator();
     };
+  }
+
+  /**
+   * Moves rank 0's blocks, of which there are some, to the driver. Returns nothing if they are
+   * lost.
+   */
+  public Optional<Outcome> fetch() {
+    try {
+      if (!onDriver.isEmpty()) {
+        return Optional.of(this);
+      }
+      return new Stored<>(stored.id(), byte[].class)
+          .read(0)
+          .map(
+              blocks -> {
+                List<byte[]> all = new ArrayList<>();
+                blocks.forEachRemaining(all::add);
+                return new Outcome(stored, checkpoint, places, all, metrics);
+              });
+    } finally {
+      free();
+    }
   }
 
   /** Frees what the executors and the checkpoint directory hold. */

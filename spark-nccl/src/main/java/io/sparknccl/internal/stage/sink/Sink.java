@@ -7,5 +7,11 @@ package io.sparknccl.internal.stage.sink;
  * @param lasting whether they are read after the call, and so are worth a checkpoint
  */
 public record Sink(long driverBytes, boolean lasting) {
-  public static final Sink DRIVER = new Sink(Long.MAX_VALUE, false);
+  /**
+   * For blocks that the driver reads at once. Spark makes several copies of a task's result, so the
+   * driver fetches larger ones itself.
+   */
+  public static Sink driver(DriverLimits limits) {
+    return new Sink(Math.min(16L << 20, limits.resultBytes() / 2), false);
+  }
 }

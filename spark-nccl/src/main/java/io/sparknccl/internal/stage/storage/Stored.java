@@ -14,7 +14,10 @@ import org.apache.spark.storage.StorageLevel;
 
 /** A persisted RDD's partitions, read from wherever they are and never recomputed. */
 public record Stored<T>(int rddId, Class<T> type) implements Serializable {
-  /** Returns a partition's pieces, or nothing if it is lost. Call it on a task's thread. */
+  /**
+   * Returns a partition's pieces, or nothing if it is lost. Outside a task, read all of them, which
+   * releases the block.
+   */
   @SuppressWarnings("unchecked")
   public Optional<Iterator<T>> read(int partition) {
     scala.Option<BlockResult> block =
