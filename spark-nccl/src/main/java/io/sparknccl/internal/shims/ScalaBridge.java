@@ -10,7 +10,6 @@ import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
 import org.apache.spark.FutureAction;
-import org.apache.spark.InterruptibleIterator;
 import org.apache.spark.TaskContext;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.plans.QueryPlan;
@@ -143,6 +142,24 @@ public final class ScalaBridge {
     throw (E) error;
   }
 
+  /**
+   * Some of Spark's sources, such as a range, never look for a kill once a row is wanted. Spark's
+   * own InterruptibleIterator would add a call for each row that cannot be inlined.
+   */
+  private record Killable<T>(TaskContext task, scala.collection.Iterator<T> source)
+      implements Iterator<T> {
+    @Override
+    public boolean hasNext() {
+      task.killTaskIfInterrupted();
+      return source.hasNext();
+    }
+
+    @Override
+    public T next() {
+      return source.next();
+    }
+  }
+
   private static final class Idle extends AbstractFunction1<Object, Object>
       implements Serializable {
     private static final long serialVersionUID = 1L;
@@ -167,9 +184,7 @@ public final class ScalaBridge {
     @Override
     public scala.collection.Iterator<B> apply(scala.collection.Iterator<A> input) {
       try {
-        // Some of Spark's sources, such as a range, never look for a kill once a row is wanted.
-        return toScala(
-            function.apply(toJava(new InterruptibleIterator<>(TaskContext.get(), input))));
+        return toScala(function.apply(new Killable<>(TaskContext.get(), input)));
       } catch (Exception e) {
         throw rethrow(e);
       }
