@@ -165,8 +165,12 @@ class HeapTest {
     JavaRDD<Integer> numbers =
         JavaSparkContext.fromSparkContext(spark.sparkContext())
             .parallelize(List.of(1, 2, 3, 4, 5, 6), 6);
-    assertThat(group.aggregate(numbers, 48_000_000, (sums, n) -> Arrays.fill(sums, n))[7])
-        .isEqualTo(21);
+    assertThat(
+            group
+                .aggregate(
+                    numbers, 48_000_000, (sums, n) -> Arrays.setAll(sums, i -> (double) n * i))[
+                47_999_999])
+        .isEqualTo(21.0 * 47_999_999);
   }
 
   @Test

@@ -51,7 +51,7 @@ public final class ArraySumProgram implements Program<Object, PieceSummary.Size>
           Heap.borrow(bytes);
           double[] partial = new double[length];
           elements.forEachRemaining(element -> adder.accept(partial, element));
-          return SparseArrays.pieces(partial).iterator();
+          return SparseArrays.pieces(partial);
         };
     return DoubleBlocks.join(
         group
@@ -85,7 +85,7 @@ public final class ArraySumProgram implements Program<Object, PieceSummary.Size>
   public RankBody<Pieces<Object>> plan(
       List<List<PieceSummary.Size>> sizes, int[] owners, int ranks) {
     return (rank, pieces) -> {
-      // Beside its total, a rank holds a piece .
+      // Beside its total, a rank holds pieces, and rank 0 then the blocks.
       rank.claimHeap(resident -> 2L * Double.BYTES * length, () -> action(length), ALTERNATIVE);
       double[] total = new double[length];
       try (RangeSplitter splitter = new RangeSplitter(rank.threads())) {

@@ -35,7 +35,8 @@ public record RankTask(GroupSpec spec, long round, RankWork work, MetricsCollect
   @Override
   public Iterator<byte[]> apply(Iterator<Object> nothing) throws Exception {
     long start = System.nanoTime();
-    BarrierTaskContext task = BarrierTaskContext.get();
+    // In Spark 3.5, BarrierTaskContext.get starts a timer thread that keeps the JVM from ending.
+    BarrierTaskContext task = (BarrierTaskContext) TaskContext.get();
     if (task.getTaskInfos().length != spec.ranks()) {
       throw new CollectiveException("Cannot start: Spark launched only some of the ranks.");
     }
