@@ -31,6 +31,7 @@ import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.functions;
 import org.apache.spark.sql.types.StructType;
 import org.assertj.core.api.ThrowableAssert;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -161,6 +162,7 @@ class CancellingTest {
   }
 
   @Test
+  @Tag("full")
   void anInterruptionAlsoEndsTheInputsShuffle() throws Exception {
     Dataset<Row> endless = spark.range(0, 1L << 50, 1, 1).groupBy(functions.expr("id % 2")).count();
     Doomed doomed = new Doomed(() -> group.allReduce(endless, SUM, "count"));

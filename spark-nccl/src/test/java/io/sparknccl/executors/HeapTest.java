@@ -86,6 +86,7 @@ class HeapTest {
   }
 
   @Test
+  @Tag("full")
   void sparseSumsArePackedSparse() {
     int length = 1 << 22;
     Vector sum = group.allReduce(sparse(length, 24), SUM, "features").first().getAs(0);
@@ -110,6 +111,7 @@ class HeapTest {
   }
 
   @Test
+  @Tag("full")
   void aModelTooLargeForItsOptimiserIsRefused() {
     assertThatThrownBy(() -> new CollectiveLogisticRegression().fit(sparse(6_000_000, 6)))
         .isInstanceOf(CollectiveException.class)

@@ -130,6 +130,7 @@ class LossesTest {
   }
 
   @Test
+  @Tag("full")
   void whenRetriesRunOutTheFirstLossIsReported() {
     Faults.processes(all);
     File first = new File(folder, "first");

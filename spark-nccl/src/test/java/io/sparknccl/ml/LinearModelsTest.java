@@ -197,6 +197,7 @@ class LinearModelsTest {
 
   @ParameterizedTest
   @ValueSource(booleans = {true, false})
+  @Tag("full")
   void aMillionSparseFeaturesFitInLittleMemory(boolean logistic) {
     Random random = new Random(1);
     List<Row> rows = new ArrayList<>();

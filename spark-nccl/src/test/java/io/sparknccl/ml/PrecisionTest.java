@@ -25,6 +25,7 @@ import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -172,6 +173,7 @@ class PrecisionTest {
 
   /** A plain sum of this many values drifts by far more than they differ. */
   @Test
+  @Tag("full")
   void manyRowsFarFromZeroKeepTheirDifferences() {
     Dataset<Row> data =
         Sessions.contract()

@@ -115,6 +115,7 @@ class OrdinarySettingsTest {
 
   /** No executor ever starts, since the worker has one GPU. */
   @Test
+  @Tag("full")
   void gpusThatNoRankCanUseGetAWarning() {
     SparkSession spark =
         Sessions.cluster(
