@@ -8,16 +8,14 @@ import io.sparknccl.ElementType;
 import io.sparknccl.internal.rendezvous.Daemons;
 import io.sparknccl.nccl.Nccl;
 import io.sparknccl.standalone.Communicators;
-import io.sparknccl.testing.RawPointer;
+import io.sparknccl.testing.StreamGate;
 import io.sparknccl.testing.Values;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import org.bytedeco.cuda.cudart.CUctx_st;
-import org.bytedeco.cuda.cudart.CUstream_st;
 import org.bytedeco.cuda.global.cudart;
-import org.bytedeco.javacpp.IntPointer;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
@@ -29,9 +27,7 @@ class PlainMemoryTest {
     try (Communicator comm =
         Communicators.defaults().withTimeout(Duration.ofSeconds(30)).allNccl(0).get(0)) {
       Buffer earlier = comm.allocate(ElementType.INT32, 4);
-      IntPointer flag = new IntPointer();
-      assertThat(cudart.cudaHostAlloc(flag, 4, cudart.cudaHostAllocMapped)).isZero();
-      flag.put(0);
+      StreamGate gate = new StreamGate();
       CountDownLatch waiting = new CountDownLatch(1);
       CompletableFuture<Void> launch =
           CompletableFuture.runAsync(
@@ -39,13 +35,7 @@ class PlainMemoryTest {
                   Nccl.launch(
                       comm,
                       (handle, stream) -> {
-                        assertThat(
-                                cudart.cuStreamWaitValue32(
-                                    new CUstream_st(new RawPointer(stream)),
-                                    flag.address(),
-                                    1,
-                                    cudart.CU_STREAM_WAIT_VALUE_EQ))
-                            .isZero();
+                        gate.hold(stream);
                         waiting.countDown();
                       }),
               body -> Daemons.start("launcher", body));
@@ -62,7 +52,7 @@ class PlainMemoryTest {
                 body -> Daemons.start("allocator", body));
         assertThat(copied.get(10, TimeUnit.SECONDS)).containsExactly(7, 8);
       } finally {
-        flag.put(1);
+        gate.open();
       }
       launch.get();
     }

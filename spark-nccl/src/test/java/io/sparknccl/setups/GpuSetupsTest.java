@@ -18,17 +18,14 @@ import io.sparknccl.nccl.Nccl;
 import io.sparknccl.spark.SparkCollectives;
 import io.sparknccl.testing.Faults;
 import io.sparknccl.testing.Ranks;
-import io.sparknccl.testing.RawPointer;
 import io.sparknccl.testing.Sessions;
+import io.sparknccl.testing.StreamGate;
 import java.io.File;
 import java.io.IOException;
 import java.util.Map;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
-import org.bytedeco.cuda.cudart.CUstream_st;
-import org.bytedeco.cuda.global.cudart;
-import org.bytedeco.javacpp.IntPointer;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -81,23 +78,15 @@ class GpuSetupsTest {
         group, comm -> assertThat(comm.allReduce(new int[] {1}, ReduceOp.SUM)).containsExactly(2));
   }
 
-  /** Makes a stream wait for a file, which no abort can cut short. */
+  /** Makes a stream wait for a file. */
   private static void block(long stream, File stuck, File release) {
-    IntPointer flag = new IntPointer();
-    assertThat(cudart.cudaHostAlloc(flag, 4, cudart.cudaHostAllocMapped)).isZero();
-    flag.put(0);
-    assertThat(
-            cudart.cuStreamWaitValue32(
-                new CUstream_st(new RawPointer(stream)),
-                flag.address(),
-                1,
-                cudart.CU_STREAM_WAIT_VALUE_EQ))
-        .isZero();
+    StreamGate gate = new StreamGate();
+    gate.hold(stream);
     Daemons.start(
         "release",
         () -> {
           Faults.await(release::exists);
-          flag.put(1);
+          gate.open();
         });
     assertThat(stuck.mkdir()).isTrue();
   }

@@ -22,11 +22,6 @@ public record Training(String name, RankInput rank, Samples samples) {
     return rank.communicator();
   }
 
-  /** Sends a line for the driver's log. */
-  void log(String text) {
-    rank.log().accept(name + ": " + text);
-  }
-
   void warn(String text) {
     rank.warn().accept(name + ": " + text);
   }

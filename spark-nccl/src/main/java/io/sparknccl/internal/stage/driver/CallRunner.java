@@ -26,6 +26,7 @@ final class CallRunner {
 
   private final SparkSession spark;
   private final SparkContext context;
+  private final Cluster cluster;
   private final int retries;
   private final String tag = "spark-nccl-group-" + UUID.randomUUID();
 
@@ -41,7 +42,8 @@ final class CallRunner {
 
   private record Call(String name, @Nullable Dataset<Row> input, Work work) {}
 
-  CallRunner(SparkSession spark, int retries) {
+  CallRunner(SparkSession spark, Cluster cluster, int retries) {
+    this.cluster = cluster;
     this.spark = spark;
     this.context = spark.sparkContext();
     this.retries = retries;
@@ -124,7 +126,7 @@ final class CallRunner {
         throw earliest;
       }
       LOG.warn("Starting {} again: {}", call.name(), failure.report().getMessage());
-      new Cluster(context).awaitRemoval(failure.lostExecutors());
+      cluster.awaitRemoval(failure.lostExecutors());
       // An observation takes the metrics of the first query that ends, and this one's may be
       // incomplete. So the next attempt runs inside it.
       return asQuery(call, retry + 1, earliest);

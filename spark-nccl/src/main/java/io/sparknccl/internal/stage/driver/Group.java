@@ -57,6 +57,7 @@ public final class Group implements AutoCloseable {
   private final Settings settings;
   private final Cluster cluster;
   private final CallRunner runner;
+  private final DriverLimits limits;
 
   private final String backendReason;
   private final RendezvousServer server;
@@ -92,7 +93,8 @@ public final class Group implements AutoCloseable {
     this.context = spark.sparkContext();
     this.settings = settings;
     this.cluster = new Cluster(context).checked(settings);
-    this.runner = new CallRunner(spark, settings.retries());
+    this.runner = new CallRunner(spark, cluster, settings.retries());
+    this.limits = DriverLimits.of(context);
     BackendChoice choice = BackendChoice.make(settings, cluster);
     BackendProvider backend = choice.provider();
     this.backendReason = choice.reason();
@@ -157,9 +159,7 @@ public final class Group implements AutoCloseable {
     int partitions = program.isOneRow() ? 1 : ranks();
     // Spark fails a job whose results pass its own limit.
     long driverBytes =
-        program.isOneRow()
-            ? Math.min(settings.driverResultBytes(), DriverLimits.of(context).resultBytes() / 2)
-            : 0;
+        program.isOneRow() ? Math.min(settings.driverResultBytes(), limits.resultBytes() / 2) : 0;
     Outcome outcome =
         run(
             program.name(),
@@ -192,7 +192,7 @@ public final class Group implements AutoCloseable {
     AtomicReference<Dataset<Row>> frame = new AtomicReference<>();
     run(
             "cache",
-            Sink.driver(DriverLimits.of(context)),
+            Sink.driver(limits),
             false,
             input,
             (attempt, planned) -> {
@@ -222,7 +222,11 @@ public final class Group implements AutoCloseable {
                 () ->
                     new IllegalArgumentException(
                         "Cannot uncache this DataFrame: pass the very one that cache returned."));
-    runner.alone(() -> drop(table));
+    runner.alone(
+        () -> {
+          drop(table);
+          return table;
+        });
   }
 
   /** The metrics of the latest call that succeeded. */
@@ -256,7 +260,7 @@ public final class Group implements AutoCloseable {
     Outcome outcome =
         run(
             program.name(),
-            Sink.driver(DriverLimits.of(context)),
+            Sink.driver(limits),
             program.wantsCores(),
             input,
             (attempt, planned) ->
@@ -289,10 +293,9 @@ public final class Group implements AutoCloseable {
         });
   }
 
-  /** Returns whether the table was this group's, and open. */
-  private boolean drop(CachedTable table) {
+  private void drop(CachedTable table) {
+    tables.remove(table);
     table.close();
-    return tables.remove(table);
   }
 
   /** Spark's own reads of a table must not complete it from a second run of its input. */
