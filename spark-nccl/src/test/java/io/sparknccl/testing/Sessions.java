@@ -58,7 +58,9 @@ public final class Sessions {
     cluster.put("spark.executor.cores", "2");
     cluster.put("spark.executor.memory", ON_GPU ? "4g" : "1g");
     cluster.put("spark.executor.extraClassPath", System.getProperty("java.class.path"));
-    cluster.put("spark.executor.extraJavaOptions", "-ea -XX:TieredStopAtLevel=1");
+    cluster.put(
+        "spark.executor.extraJavaOptions",
+        "-ea -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m");
     cluster.put("spark.serializer", "org.apache.spark.serializer.KryoSerializer");
 
     cluster.put("spark.worker.resource.gpu.discoveryScript", Scripts.DISCOVERY.toString());

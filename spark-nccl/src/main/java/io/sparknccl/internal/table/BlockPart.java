@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import ai.rapids.cudf.Cuda;
 import ai.rapids.cudf.Table;
+import io.sparknccl.internal.rows.BlockWriter;
 import io.sparknccl.internal.rows.Layout;
 import java.util.ArrayList;
 import java.util.Iterator;
@@ -51,7 +52,7 @@ public record BlockPart(
   private void upload(Output output, TableStore.@Nullable Key key) {
     long tableBytes = Math.min(MAX_TABLE_BYTES, output.budget() / 8);
     // The blocks, the table that is made of them, and what is selected from it.
-    output.reserve(3 * tableBytes);
+    output.reserve(3 * (tableBytes + BlockWriter.TARGET_BYTES));
     List<Table> kept = new ArrayList<>();
     boolean keeping = key != null;
     try (Closer closer = new Closer()) {

@@ -70,7 +70,7 @@ final class PartReaders implements AutoCloseable {
 
   private final List<Part> parts;
   private final Receiver receiver;
-  private final long budget = DevicePool.available() / 10 * 9;
+  private final long budget;
 
   private final AtomicInteger next = new AtomicInteger();
   private final AtomicReference<@Nullable Throwable> failure = new AtomicReference<>();
@@ -91,6 +91,8 @@ final class PartReaders implements AutoCloseable {
   PartReaders(List<Part> parts, int threads, Executor asTask, Receiver receiver) {
     this.parts = parts;
     this.receiver = receiver;
+    boolean keeps = parts.stream().anyMatch(Part::isCached);
+    this.budget = (keeps ? TableStore.workingRoom() : DevicePool.available()) / 10 * 9;
     FILES.setCorePoolSize(threads);
     int readers = Math.min(parts.size(), Math.max(2, Math.min(threads, MAX_READERS)));
     this.running = readers;

@@ -24,6 +24,9 @@ import java.util.function.BiConsumer;
 public final class TableStore {
   private static final Duration SWEEP_PERIOD = Duration.ofMillis(100);
 
+  /** Kept partitions leave one part in so many of the memory free. */
+  private static final int WORKING_SHARE = 3;
+
   /** The least recently used come first. */
   private static final Map<Key, Entry> KEPT = new LinkedHashMap<>(16, 0.75f, true);
 
@@ -47,7 +50,12 @@ public final class TableStore {
 
   /** Whether what is allocated now leaves enough for calls to work in. */
   static boolean hasRoom() {
-    return DevicePool.available() >= DevicePool.capacity() / 3;
+    return DevicePool.available() >= DevicePool.capacity() / WORKING_SHARE;
+  }
+
+  /** The memory that reading can count on while partitions are being kept. */
+  static long workingRoom() {
+    return Math.min(DevicePool.available(), DevicePool.capacity() / WORKING_SHARE);
   }
 
   /**
