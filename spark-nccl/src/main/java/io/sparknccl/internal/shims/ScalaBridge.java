@@ -9,19 +9,14 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
-import org.apache.spark.FutureAction;
 import org.apache.spark.TaskContext;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.plans.QueryPlan;
 import org.apache.spark.sql.catalyst.trees.TreeNode;
-import scala.Function0;
-import scala.Function1;
-import scala.Function2;
 import scala.collection.immutable.Nil$;
 import scala.reflect.ClassTag;
 import scala.reflect.ClassTag$;
 import scala.runtime.AbstractFunction1;
-import scala.runtime.BoxedUnit;
 
 /** Calls into Spark's Scala API in ways that link on both Scala 2.12 and 2.13. */
 public final class ScalaBridge {
@@ -62,22 +57,6 @@ public final class ScalaBridge {
       list = new scala.collection.immutable.$colon$colon<>(elements.get(i), list);
     }
     return list;
-  }
-
-  /** Starts a job whose tasks do nothing, one for each of the given partitions. */
-  public static FutureAction<?> submitIdle(RDD<Object> rdd, List<Object> partitions) {
-    Function2<Object, Object, BoxedUnit> ignore = (index, result) -> BoxedUnit.UNIT;
-    Function0<Object> done = () -> BoxedUnit.UNIT;
-    return (FutureAction<?>)
-        call(
-            rdd.sparkContext(),
-            "submitJob",
-            List.of(RDD.class, Function1.class, SEQ, Function2.class, Function0.class),
-            rdd,
-            new Idle(),
-            list(partitions),
-            ignore,
-            done);
   }
 
   /** Calls a method that returns a Seq, whose class, and so whose signature, differs by version. */
@@ -157,16 +136,6 @@ public final class ScalaBridge {
     @Override
     public T next() {
       return source.next();
-    }
-  }
-
-  private static final class Idle extends AbstractFunction1<Object, Object>
-      implements Serializable {
-    private static final long serialVersionUID = 1L;
-
-    @Override
-    public Object apply(Object partition) {
-      return 0;
     }
   }
 

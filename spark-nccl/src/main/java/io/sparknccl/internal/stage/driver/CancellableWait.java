@@ -2,6 +2,7 @@ package io.sparknccl.internal.stage.driver;
 
 import io.sparknccl.CollectiveException;
 import io.sparknccl.internal.shims.ScalaBridge;
+import io.sparknccl.internal.shims.Submissions;
 import io.sparknccl.internal.stage.storage.Jobs;
 import io.sparknccl.internal.stage.storage.SourceRdd;
 import java.util.Collections;
@@ -98,7 +99,7 @@ final class CancellableWait implements AutoCloseable {
     return Jobs.withProperties(
         context,
         Map.of(Jobs.DESCRIPTION, Jobs.describe(context, "waits for " + what)),
-        () -> ScalaBridge.submitIdle(stage, Collections.nCopies(2 * slots + 1, 0)));
+        () -> Submissions.submitIdle(stage, Collections.nCopies(2 * slots + 1, 0)));
   }
 
   /** Spark ignores the cancellation of a barrier job that it has put off for lack of any slot. */

@@ -2,6 +2,7 @@ package io.sparknccl.internal.stage.storage;
 
 import io.sparknccl.CollectiveException;
 import io.sparknccl.internal.shims.ScalaBridge;
+import io.sparknccl.internal.shims.Submissions;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -40,7 +41,7 @@ public final class Jobs {
     if (profile != null) {
       reports.withResources(profile);
     }
-    return withProperties(rdd.sparkContext(), properties, () -> reports.toJavaRDD().collectAsync());
+    return withProperties(rdd.sparkContext(), properties, () -> Submissions.collectAsync(reports));
   }
 
   /** Runs something under local properties, and then restores the thread's own. */
