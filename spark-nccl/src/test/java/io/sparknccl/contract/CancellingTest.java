@@ -22,11 +22,15 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
+import org.apache.spark.Partition;
 import org.apache.spark.SparkContext;
+import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
+import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.functions;
 import org.apache.spark.sql.types.StructType;
@@ -181,6 +185,41 @@ class CancellingTest {
     own.close();
     doomed.assertEnds("cancelled");
     assertEverySlotIsFree();
+  }
+
+  @Test
+  void closingTheGroupEndsACallThatHasYetToStartItsJob() throws Exception {
+    SparkCollectives own = SparkCollectives.builder(spark).ranks(1).build();
+    RDD<Object> endless = new ClosesWhenListed(context.range(0, 1L << 50, 1, 1), own);
+    Dataset<Row> input =
+        spark.createDataFrame(
+            endless.toJavaRDD().map(RowFactory::create), new StructType().add("id", "long"));
+    new Doomed(() -> own.allReduce(input, MAX, "id")).assertEnds("cancelled");
+    assertEverySlotIsFree();
+  }
+
+  /** Spark lists an RDD's partitions just before it starts the job. */
+  @SuppressWarnings({"serial", "rawtypes", "unchecked"})
+  private static final class ClosesWhenListed extends RDD<Object> {
+    private final RDD<Object> parent;
+    private final SparkCollectives group;
+
+    ClosesWhenListed(RDD<Object> parent, SparkCollectives group) {
+      super(parent, ScalaBridge.tag(Object.class));
+      this.parent = parent;
+      this.group = group;
+    }
+
+    @Override
+    public Partition[] getPartitions() {
+      group.close();
+      return parent.partitions();
+    }
+
+    @Override
+    public scala.collection.Iterator<Object> compute(Partition partition, TaskContext task) {
+      return parent.iterator(partition, task);
+    }
   }
 
   private void awaitTasks() throws InterruptedException {

@@ -19,6 +19,12 @@ import java.util.stream.Collectors;
 import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
+import org.apache.commons.math3.linear.ArrayRealVector;
+import org.apache.commons.math3.linear.MatrixUtils;
+import org.apache.commons.math3.linear.RealMatrix;
+import org.apache.commons.math3.linear.RealVector;
+import org.apache.commons.math3.linear.SingularValueDecomposition;
+import org.apache.commons.math3.stat.StatUtils;
 import org.apache.spark.ml.clustering.KMeansModel;
 import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.linalg.Vectors;
@@ -218,6 +224,38 @@ class PrecisionTest {
     assertThat(warnings)
         .hasSize(repeats ? 1 : 0)
         .allMatch(text -> text.contains("explain those at 2"));
+  }
+
+  /** Each row is a random walk, so that the features are also nearly dependent. */
+  @ParameterizedTest
+  @CsvSource({"50,100,true", "200,400,true", "120,130,false", "30,300,false"})
+  void moreFeaturesThanRowsGiveTheShortestSolution(int count, int features, boolean intercept) {
+    Random random = new Random(count);
+    double[][] x = new double[count][features];
+    double[] y = new double[count];
+    for (int i = 0; i < count; i++) {
+      Arrays.setAll(x[i], j -> random.nextGaussian());
+      Arrays.parallelPrefix(x[i], Double::sum);
+      y[i] = x[i][10] - x[i][features - 1] / 5 + 0.3 * random.nextGaussian();
+    }
+    List<Row> rows = IntStream.range(0, count).mapToObj(i -> Data.row(y[i], x[i])).toList();
+    RealMatrix scaled = MatrixUtils.createRealMatrix(x);
+    double[] deviations = new double[features];
+    for (int j = 0; j < features; j++) {
+      RealVector column = scaled.getColumnVector(j);
+      deviations[j] = Math.sqrt(StatUtils.variance(column.toArray()));
+      double mean = intercept ? StatUtils.mean(column.toArray()) : 0;
+      scaled.setColumnVector(j, column.mapSubtract(mean).mapDivide(deviations[j]));
+    }
+    RealVector labels = new ArrayRealVector(y).mapSubtract(intercept ? StatUtils.mean(y) : 0);
+    Fits.assertClose(
+        Fits.slopes(Fits.ours(false, Map.of("fitIntercept", intercept), Data.frame(rows, 2), 2)),
+        new SingularValueDecomposition(scaled)
+            .getSolver()
+            .solve(labels)
+            .ebeDivide(new ArrayRealVector(deviations))
+            .toArray(),
+        1e-6);
   }
 
   /** Compares predictions, allowing for the rounding of each coefficient of the exact model. */

@@ -46,6 +46,10 @@ public final class PinnedCopier {
           }
           try {
             copy.accept(pinned.get());
+          } catch (RuntimeException | Error e) {
+            // A half may still be crossing the bus, to memory that the caller will free.
+            cudart.cudaStreamSynchronize(pinned.get().stream);
+            throw e;
           } finally {
             IDLE.add(pinned.get());
           }

@@ -6,10 +6,9 @@ import io.sparknccl.internal.rendezvous.FailureException;
 import io.sparknccl.internal.rendezvous.Messages;
 import io.sparknccl.internal.shims.ScalaBridge;
 import java.util.Iterator;
-import java.util.Set;
+import java.util.LinkedHashMap;
+import java.util.Map;
 import java.util.concurrent.Callable;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.Semaphore;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;
 import java.util.regex.Pattern;
@@ -27,10 +26,8 @@ public final class Heap {
   /** The JVM throws the same error for threads and classes, and cuDF for a GPU. */
   private static final Pattern OF_THE_HEAP = Pattern.compile("Java heap space|GC overhead");
 
-  /** In MiB, for the arrays of tasks that pack. */
-  private static final Semaphore BORROWABLE = new Semaphore((int) (usable() / 2 / MIB));
-
-  private static final Set<Long> BORROWERS = ConcurrentHashMap.newKeySet();
+  /** The bytes of each task's arrays, by its attempt id, with the oldest first. */
+  private static final Map<Long, Long> BORROWED = new LinkedHashMap<>();
 
   private Heap() {}
 
@@ -74,10 +71,12 @@ public final class Heap {
 
   /** Has Spark move stored blocks to disk, as far as it will, to keep room until this task ends. */
   public static void reserve(long bytes) {
-    if (bytes < usable() / 16) {
-      return;
+    if (bytes >= usable() / 16) {
+      evictFor(TaskContext.get(), bytes);
     }
-    TaskContext task = TaskContext.get();
+  }
+
+  private static void evictFor(TaskContext task, long bytes) {
     MemoryConsumer reservation =
         new MemoryConsumer(task.taskMemoryManager(), MemoryMode.ON_HEAP) {
           @Override
@@ -91,27 +90,39 @@ public final class Heap {
   }
 
   /**
-   * Waits until other tasks leave room for the bytes, which are this task's until it ends. Only a
-   * task's first request waits, so that two never wait for each other.
+   * Waits until other tasks leave room for the bytes, which are this task's until it ends. The
+   * oldest borrower never waits, so that two never wait for each other.
    */
   public static void borrow(long bytes) {
-    int wanted = (int) (Math.min(bytes, usable() / 2) / MIB);
-    TaskContext task = TaskContext.get();
-    if (wanted == 0 || BORROWERS.contains(task.taskAttemptId())) {
+    if (bytes < MIB) {
       return;
     }
-    while (!BORROWABLE.tryAcquire(wanted)) {
+    TaskContext task = TaskContext.get();
+    while (!lend(task.taskAttemptId(), bytes)) {
       task.killTaskIfInterrupted();
       LockSupport.parkNanos(5_000_000);
     }
-    BORROWERS.add(task.taskAttemptId());
     task.addTaskCompletionListener(
         (TaskCompletionListener)
             ended -> {
-              BORROWERS.remove(ended.taskAttemptId());
-              BORROWABLE.release(wanted);
+              synchronized (BORROWED) {
+                BORROWED.remove(ended.taskAttemptId());
+              }
             });
-    reserve(bytes);
+    evictFor(task, bytes);
+  }
+
+  private static boolean lend(long task, long bytes) {
+    synchronized (BORROWED) {
+      long lent = BORROWED.values().stream().mapToLong(Long::longValue).sum();
+      boolean oldest = BORROWED.keySet().stream().findFirst().orElse(task) == task;
+      // Spark's stored blocks, and the sparse totals of the tasks that wait, need the rest.
+      if (!oldest && lent + bytes > usable() / 4) {
+        return false;
+      }
+      BORROWED.merge(task, bytes, Long::sum);
+      return true;
+    }
   }
 
   /** Returns what a task should throw in place of an error, which no check has foreseen. */

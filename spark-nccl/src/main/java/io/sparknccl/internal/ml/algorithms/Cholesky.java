@@ -2,6 +2,7 @@ package io.sparknccl.internal.ml.algorithms;
 
 import dev.ludovic.netlib.blas.JavaBLAS;
 import java.util.Arrays;
+import java.util.stream.IntStream;
 
 /**
  * The factor U of a system U'U x = b. Unlike LAPACK's, it can be stopped, and can take a row after
@@ -10,6 +11,9 @@ import java.util.Arrays;
 final class Cholesky {
   /** A pivot that keeps less of its diagonal than this is rounding: the columns are dependent. */
   private static final double DEPENDENT = 1e-13;
+
+  /** A pivot that keeps more than this is taken without an estimate of its rounding. */
+  private static final double CLEAR = 1e-4;
 
   private final JavaBLAS blas = JavaBLAS.getInstance();
   private final int size;
@@ -36,7 +40,9 @@ final class Cholesky {
       if (j < size) {
         least[j] = DEPENDENT * u[diagonal(j)];
         double square = u[diagonal(j)] - blas.ddot(j, u, column(j), 1, u, column(j), 1);
-        u[diagonal(j)] = square > least[j] ? Math.sqrt(square) : 0;
+        boolean clear = square > CLEAR * u[diagonal(j)];
+        boolean own = square > least[j] && (clear || square > rounding(j, system));
+        u[diagonal(j)] = own ? Math.sqrt(square) : 0;
       }
     }
   }
@@ -75,22 +81,26 @@ final class Cholesky {
     return u[diagonal(j)] == 0;
   }
 
-  /**
-   * Moves x to a solution, leaving its dependent elements, and returns by how much x'A x / 2 - b'x
-   * falls.
-   */
-  double solveFrom(double[] x) {
-    double[] rest = Arrays.copyOfRange(u, column(size), column(size) + size);
-    for (int j = 0; j < size; j++) {
-      blas.daxpy(j + 1, -x[j], u, column(j), 1, rest, 0, 1);
+  /** Returns the shortest solution. If a column is dependent, it uses up the factor. */
+  double[] solve() {
+    int[] dependent = IntStream.range(0, size).filter(this::isDependent).toArray();
+    double[] strengths = new double[size];
+    for (int i = size - 1; i >= 0; i--) {
+      strengths[i] = isDependent(i) ? 0 : reflectAway(i, after(i, dependent));
     }
-    double fall = blas.ddot(size, rest, 1, rest, 1) / 2;
-    for (int j = size - 1; j >= 0; j--) {
-      double step = isDependent(j) ? 0 : rest[j] / u[diagonal(j)];
-      x[j] += step;
-      blas.daxpy(j, -step, u, column(j), 1, rest, 0, 1);
+    double[] x = backward(size);
+    for (int i = 0; i < size; i++) {
+      int[] later = after(i, dependent);
+      double along = x[i];
+      for (int d : later) {
+        along += u[column(d) + i] * x[d];
+      }
+      x[i] -= strengths[i] * along;
+      for (int d : later) {
+        x[d] -= strengths[i] * along * u[column(d) + i];
+      }
     }
-    return fall;
+    return x;
   }
 
   /** Returns v' A⁻¹ v, and overwrites v, which is zero before {@code first}. */
@@ -98,6 +108,59 @@ final class Cholesky {
     check.run();
     forward(v, 0, first, size);
     return blas.ddot(size, v, 1, v, 1);
+  }
+
+  /** A pivot's rounding grows with the multiples of the earlier columns that explain its own. */
+  private double rounding(int j, double[] system) {
+    double[] multiples = backward(j);
+    double squares = 0;
+    for (int i = 0; i < j; i++) {
+      squares += multiples[i] * multiples[i] * system[diagonal(i)];
+    }
+    return DEPENDENT / 10 * squares;
+  }
+
+  /** Solves U x = v, where v is what a column has above its diagonal. */
+  private double[] backward(int column) {
+    double[] x = Arrays.copyOfRange(u, column(column), diagonal(column));
+    for (int j = column - 1; j >= 0; j--) {
+      x[j] = isDependent(j) ? 0 : x[j] / u[diagonal(j)];
+      blas.daxpy(j, -x[j], u, column(j), 1, x, 0, 1);
+    }
+    return x;
+  }
+
+  /**
+   * Applies to some columns and column i the Householder reflection that moves all of their row i
+   * to the diagonal. Its vector, which is 1 at i, takes their place. Returns its factor.
+   */
+  private double reflectAway(int i, int[] columns) {
+    double squares = 0;
+    for (int d : columns) {
+      squares += u[column(d) + i] * u[column(d) + i];
+    }
+    if (squares == 0) {
+      return 0;
+    }
+    check.run();
+    double pivot = u[diagonal(i)];
+    double length = Math.sqrt(pivot * pivot + squares);
+    double strength = (pivot + length) / length;
+    double[] along = Arrays.copyOfRange(u, column(i), diagonal(i));
+    for (int d : columns) {
+      u[column(d) + i] /= pivot + length;
+      blas.daxpy(i, u[column(d) + i], u, column(d), 1, along, 0, 1);
+    }
+    u[diagonal(i)] = -length;
+    blas.daxpy(i, -strength, along, 0, 1, u, column(i), 1);
+    for (int d : columns) {
+      blas.daxpy(i, -strength * u[column(d) + i], along, 0, 1, u, column(d), 1);
+    }
+    return strength;
+  }
+
+  private static int[] after(int i, int[] columns) {
+    return Arrays.stream(columns).filter(column -> column > i).toArray();
   }
 
   /** Solves U'z = v in place, for the elements in a range of the v that starts at {@code at}. */

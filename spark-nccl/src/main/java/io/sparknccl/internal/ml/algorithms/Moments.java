@@ -66,7 +66,7 @@ final class Moments {
    * leaves out stays: that zero keeps its deviation large.
    */
   void removeOffsets(Training training) {
-    subtract(training, this::isFar);
+    subtract(training, j -> spreads[j] > 0 && isFar(j));
   }
 
   /**
@@ -109,9 +109,7 @@ final class Moments {
   }
 
   private boolean isFar(int j) {
-    return alwaysStored.get(j)
-        && spreads[j] > 0
-        && Math.abs(means[j]) > FAR * Math.sqrt(spreads[j] / weight);
+    return alwaysStored.get(j) && Math.abs(means[j]) > FAR * Math.sqrt(spreads[j] / weight);
   }
 
   private double[] subtract(Training training, IntPredicate chosen) {

@@ -6,16 +6,13 @@ import io.sparknccl.internal.rendezvous.Messages;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
-import org.apache.commons.lang3.ArrayUtils;
+import java.util.stream.Stream;
 
 /**
  * Least squares from a Gram matrix, on scaled features: it minimises (c - 2 b'x + x'A x) / 2. With
  * an intercept the data is centred, which takes the intercept out of the system.
  */
 final class NormalEquations {
-
-  /** A part of the objective that is not worth the rounding of a singular factor. */
-  private static final double NEGLIGIBLE = 1e-10;
 
   private final int size;
   private final boolean intercept;
@@ -75,9 +72,7 @@ final class NormalEquations {
     }
     List<Integer> dependent = IntStream.range(0, size).filter(factor::isDependent).boxed().toList();
     if (dependent.isEmpty()) {
-      double[] x = new double[size];
-      factor.solveFrom(x);
-      return new LinearSolution(coefficients(x), new double[1], variances(factor));
+      return new LinearSolution(coefficients(factor.solve()), new double[1], variances(factor));
     }
     List<Integer> varying = dependent.stream().filter(j -> scales[j] != 0).toList();
     if (!varying.isEmpty()) {
@@ -85,22 +80,13 @@ final class NormalEquations {
           "to about 7 digits, earlier features explain those at %s, so their coefficients are not determined. Remove them, or set regParam."
               .formatted(Messages.list(varying)));
     }
-    // L-BFGS shares a coefficient evenly among equal columns, as MLlib does, but may stop far
-    // short.
-    Optimizer.Solution near =
-        optimizer.minimize(
-            objective(check),
-            new double[size],
-            null,
-            training.rank().threads(),
-            training.progress(optimizer.maxIterations()));
-    double[] x = near.point().clone();
-    double value = near.history()[near.history().length - 1];
-    double fall = factor.solveFrom(x);
-    return fall <= NEGLIGIBLE * value
-        ? new LinearSolution(coefficients(near.point()), near.history())
-        : new LinearSolution(
-            coefficients(x), ArrayUtils.add(near.history(), Math.max(0, value - fall)));
+    // MLlib's L-BFGS tends to the same solution, but may stop far short.
+    double[] x = factor.solve();
+    double[] history =
+        Stream.of(new double[size], x)
+            .mapToDouble(point -> Math.max(0, objective(check).evaluate(point, new double[size])))
+            .toArray();
+    return new LinearSolution(coefficients(x), history);
   }
 
   private Optimizer.Objective objective(Runnable check) {

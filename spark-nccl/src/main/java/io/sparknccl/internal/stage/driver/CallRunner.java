@@ -9,7 +9,10 @@ import java.util.Collections;
 import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.Lock;
 import java.util.function.Supplier;
 import org.apache.spark.SparkContext;
@@ -29,6 +32,7 @@ final class CallRunner {
   private final Cluster cluster;
   private final int retries;
   private final String tag = "spark-nccl-group-" + UUID.randomUUID();
+  private final AtomicInteger running = new AtomicInteger();
 
   /** One attempt's work. */
   interface Work {
@@ -56,17 +60,20 @@ final class CallRunner {
 
     Call call = new Call(name, input, work);
     context.addJobTag(tag);
+    running.incrementAndGet();
     try {
       return Jobs.cancelOnFailure(context, () -> asQuery(call, 0, null));
     } finally {
+      running.decrementAndGet();
       context.removeJobTag(tag);
     }
   }
 
-  /** Ends the calls that are reading their input, or waiting. */
+  /** Ends the calls that are reading their input, or waiting, or have yet to start their job. */
   void cancelAll() {
-    if (!context.isStopped()) {
+    if (running.get() > 0 && !context.isStopped()) {
       context.cancelJobsWithTag(tag);
+      CompletableFuture.delayedExecutor(100, TimeUnit.MILLISECONDS).execute(this::cancelAll);
     }
   }
 
