@@ -33,8 +33,10 @@ class MemorySoakTest {
   private final SparkCollectives all = Sessions.group(spark, Sessions.EXECUTORS);
 
   @Test
-  void twoHundredCallsLeaveNothingBehind() {
+  void twoHundredCallsLeaveNothingBehind() throws InterruptedException {
     try (SparkCollectives group = SparkCollectives.builder(spark).ranks(2).build()) {
+      // Ranks move after a failure, and an executor loads kernels on first use.
+      calls(all, 4);
       calls(group, 40);
 
       Map<String, Long> before = usage();
@@ -76,7 +78,7 @@ class MemorySoakTest {
   }
 
   /** Totals over the driver and all executors. */
-  private Map<String, Long> usage() {
+  private Map<String, Long> usage() throws InterruptedException {
     List<String> collector = new ArrayList<>(Faults.onRanks(all, MemorySoakTest::read));
     collector.add(read());
     List<String> names = List.of("threads", "descriptors", "heap MiB", "direct MiB");
@@ -88,11 +90,9 @@ class MemorySoakTest {
     }
 
     if (Sessions.ON_GPU) {
-      totals.put(
-          "device MiB",
-          Long.valueOf(
-              Faults.onRanks(all, () -> (Cuda.memGetInfo().total - Cuda.memGetInfo().free) >> 20)
-                  .get(0)));
+      // A pool keeps what it has until it has been idle for five seconds.
+      Thread.sleep(7000);
+      totals.put("device MiB", (Cuda.memGetInfo().total - Cuda.memGetInfo().free) >> 20);
     }
     return totals;
   }

@@ -20,8 +20,11 @@ public interface Part {
     /** The device memory that all parts together should stay within. */
     long budget();
 
-    /** Takes a little of the budget early, for an upload while the parts before it decode. */
-    void reserveAhead(long bytes);
+    /**
+     * As {@link #reserve} if that much is free. Otherwise it takes a little early, for an upload
+     * while the parts before it decode.
+     */
+    void reserveAhead(long little, long bytes);
 
     /** Waits until about that much of the budget is this part's. Call it before any table. */
     void reserve(long bytes);

@@ -248,15 +248,22 @@ final class PartReaders implements AutoCloseable {
     }
 
     @Override
-    public void reserveAhead(long wanted) {
-      grow(part, share, wanted);
-      share = wanted;
+    public void reserveAhead(long little, long wanted) {
+      synchronized (PartReaders.this) {
+        grow(part, share, little);
+        share = little;
+        // The next part's upload starts only once this one has its whole share.
+        if (reserved - share + wanted <= budget) {
+          reserve(wanted);
+        }
+      }
     }
 
     @Override
     public void reserve(long wanted) {
       if (!whole) {
-        reserveAhead(wanted);
+        grow(part, share, wanted);
+        share = wanted;
         settle(part, 0);
         whole = true;
       }

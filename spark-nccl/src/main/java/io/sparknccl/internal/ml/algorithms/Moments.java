@@ -66,7 +66,7 @@ final class Moments {
    * leaves out stays: that zero keeps its deviation large.
    */
   void removeOffsets(Training training) {
-    subtract(training, j -> spreads[j] > 0 && isFar(j));
+    subtract(training, this::isFar);
   }
 
   /**
@@ -74,7 +74,11 @@ final class Moments {
    * subtracted. A difference is exact where the two numbers are within a factor of 2.
    */
   double[] removeExactOffsets(Training training) {
-    if (IntStream.range(0, means.length).noneMatch(this::isFar)) {
+    // A constant costs a distance digits only if it is large beside what the features differ by.
+    double reach = Math.sqrt(Arrays.stream(spreads, 0, spreads.length - 1).sum() / weight);
+    IntPredicate far =
+        j -> spreads[j] > 0 ? isFar(j) : alwaysStored.get(j) && Math.abs(means[j]) > 10 * reach;
+    if (IntStream.range(0, means.length).noneMatch(far)) {
       return new double[means.length];
     }
     Samples samples = training.samples();
@@ -83,7 +87,7 @@ final class Moments {
     };
     training.comm().allReduce(least, ReduceOp.MIN);
     return subtract(
-        training, j -> isFar(j) && Math.sqrt(spreads[j] / least[0]) < Math.abs(means[j]) / 4);
+        training, j -> far.test(j) && Math.sqrt(spreads[j] / least[0]) < Math.abs(means[j]) / 4);
   }
 
   double[] centre() {
@@ -109,7 +113,9 @@ final class Moments {
   }
 
   private boolean isFar(int j) {
-    return alwaysStored.get(j) && Math.abs(means[j]) > FAR * Math.sqrt(spreads[j] / weight);
+    return alwaysStored.get(j)
+        && spreads[j] > 0
+        && Math.abs(means[j]) > FAR * Math.sqrt(spreads[j] / weight);
   }
 
   private double[] subtract(Training training, IntPredicate chosen) {

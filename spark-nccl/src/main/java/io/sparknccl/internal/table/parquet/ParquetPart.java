@@ -78,7 +78,7 @@ public record ParquetPart(
       }
     }
     long share = peak;
-    output.reserveAhead(firstUpload);
+    output.reserveAhead(firstUpload, share);
     steps.forEach(step -> step.accept(() -> output.reserve(share)));
   }
 
