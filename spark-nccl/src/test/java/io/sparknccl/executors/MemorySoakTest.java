@@ -12,7 +12,9 @@ import io.sparknccl.testing.Faults;
 import io.sparknccl.testing.Ranks;
 import io.sparknccl.testing.Sessions;
 import java.io.File;
+import java.io.IOException;
 import java.lang.management.ManagementFactory;
+import java.nio.file.Files;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -81,6 +83,7 @@ class MemorySoakTest {
   private Map<String, Long> usage() throws InterruptedException {
     List<String> collector = new ArrayList<>(Faults.onRanks(all, MemorySoakTest::read));
     collector.add(read());
+    System.out.println("Descriptors: " + Faults.onRanks(all, MemorySoakTest::descriptors));
     List<String> names = List.of("threads", "descriptors", "heap MiB", "direct MiB");
     Map<String, Long> totals = new TreeMap<>();
     for (String reading : collector) {
@@ -95,6 +98,20 @@ class MemorySoakTest {
       totals.put("device MiB", (Cuda.memGetInfo().total - Cuda.memGetInfo().free) >> 20);
     }
     return totals;
+  }
+
+  /** Counts them by kind, which tells a leak from a late start. */
+  private static String descriptors() {
+    Map<String, Integer> kinds = new TreeMap<>();
+    for (File link : new File("/proc/self/fd").listFiles()) {
+      try {
+        String target = Files.readSymbolicLink(link.toPath()).toString();
+        kinds.merge(target.replaceAll(":\\[\\d+]|^/(?!dev/).*\\.", ""), 1, Integer::sum);
+      } catch (IOException closed) {
+        kinds.merge("closed", 1, Integer::sum);
+      }
+    }
+    return kinds.toString();
   }
 
   private static String read() {
