@@ -28,6 +28,13 @@ def test_all_reduce_and_all_gather(spark, group):
         everywhere.count()
 
 
+def test_reduce_by_key(spark, group):
+    df = spark.range(0, 6, 1, 2).selectExpr("id % 2 parity", "id < 4 low", "id")
+    assert sorted(group.reduce_by_key(df, "parity", "avg", "id").collect()) == [(0, 2), (1, 3)]
+    both = group.reduce_by_key(df, ("low", "parity"), "max", "id")
+    assert sorted(both.collect()) == [(False, 0, 4), (False, 1, 5), (True, 0, 2), (True, 1, 3)]
+
+
 def test_all_reduce_by_position(spark, group):
     df = spark.range(0, 6, 1, 3).selectExpr("id", "nullif(id, 1) gaps")
     assert group.all_reduce_by_position(df, "sum", "id", "gaps").collect() == [(6, 6), (9, 8)]

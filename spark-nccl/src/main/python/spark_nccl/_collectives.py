@@ -1,5 +1,6 @@
 """Collectives on DataFrames."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
@@ -54,6 +55,19 @@ class SparkCollectives:
         """
         reduce = self._api.allReduceByPosition
         result = _jvm.call(lambda: reduce(self._group, df._jdf, op, list(columns)))
+        return DataFrame(result, self._spark)
+
+    def reduce_by_key(
+        self, df: DataFrame, keys: Iterable[str] | str, op: str, *columns: str
+    ) -> DataFrame:
+        """Returns a row for each key, in no order: the keys, and then each column reduced.
+
+        :param keys: one column's name, or several
+        :param op: as for :meth:`all_reduce`
+        """
+        names = [keys] if isinstance(keys, str) else list(keys)
+        reduce = self._api.reduceByKey
+        result = _jvm.call(lambda: reduce(self._group, df._jdf, names, op, list(columns)))
         return DataFrame(result, self._spark)
 
     def all_gather(self, df: DataFrame) -> DataFrame:

@@ -14,6 +14,7 @@ import java.io.PrintWriter;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.stream.Stream;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -47,7 +48,14 @@ final class ReduceCommand extends GroupCommand {
       description = "Default: all numbers, arrays of numbers and vectors.")
   List<String> columns = new ArrayList<>();
 
-  @Option(names = "--full", description = "Print long arrays and vectors in full.")
+  @Option(
+      names = "--by",
+      paramLabel = "NAME",
+      split = ",",
+      description = "Reduce the rows of each value of these columns separately.")
+  List<String> by = new ArrayList<>();
+
+  @Option(names = "--full", description = "Print all keys, and long arrays and vectors in full.")
   boolean full;
 
   @Option(names = "--no-check", description = "Do not compute Spark's own answer.")
@@ -59,35 +67,55 @@ final class ReduceCommand extends GroupCommand {
   protected int run(SparkSession spark, SparkCollectives group, PrintWriter out)
       throws IOException {
     Dataset<Row> all = InputFiles.read(spark, file, format, columns);
+    List<String> keys = by.stream().map(key -> resolve(all, key)).toList();
+    List<String> others =
+        Arrays.stream(all.columns())
+            .filter(name -> keys.stream().noneMatch(quote(name)::equalsIgnoreCase))
+            .toList();
     List<String> chosen =
-        columns.isEmpty() ? reducible(all) : columns.stream().map(c -> resolve(all, c)).toList();
-    Dataset<Row> input = all.select(chosen.stream().map(functions::col).toArray(Column[]::new));
-    Row total = group.allReduce(input, op, "*").first();
+        columns.isEmpty()
+            ? reducible(all, others)
+            : columns.stream().map(c -> resolve(all, c)).toList();
+    Dataset<Row> result = group.reduceByKey(all, keys, op, chosen.toArray(String[]::new));
     out.printf("%s with %s, from %s:%n", op, group, ResultPrinter.source(group));
-    ResultPrinter.print(total, full, out);
-    List<String> skipped =
-        Arrays.stream(all.columns()).filter(name -> !chosen.contains(quote(name))).toList();
+    int keyCount = select(all, keys).schema().size();
+    if (keys.isEmpty()) {
+      ResultPrinter.print(result.first(), full, out);
+    } else {
+      ResultPrinter.printByKey(result, keyCount, full, out);
+    }
+    List<String> skipped = others.stream().filter(name -> !chosen.contains(quote(name))).toList();
     if (columns.isEmpty() && !skipped.isEmpty()) {
       out.println("Not numbers, so left out: " + String.join(", ", skipped) + ".");
     }
     if (!unchecked) {
-      SparkAnswer.check(input, op, total);
+      Dataset<Row> input = select(all, Stream.concat(keys.stream(), chosen.stream()).toList());
+      if (keys.isEmpty()) {
+        SparkAnswer.check(input, op, result.first());
+      } else {
+        SparkAnswer.checkByKey(input, keyCount, op, result);
+      }
       out.println("This matches Spark's own answer.");
     }
     return 0;
   }
 
-  private List<String> reducible(Dataset<Row> all) {
+  private static Dataset<Row> select(Dataset<Row> all, List<String> names) {
+    return all.select(names.stream().map(functions::col).toArray(Column[]::new));
+  }
+
+  private List<String> reducible(Dataset<Row> all, List<String> candidates) {
     List<String> names =
         Arrays.stream(all.schema().fields())
-            .filter(f -> holdsNumbers(f.dataType()))
+            .filter(f -> candidates.contains(f.name()) && holdsNumbers(f.dataType()))
             .map(f -> quote(f.name()))
             .toList();
     if (names.isEmpty()) {
       throw new InputException(
           "Cannot reduce "
               + file
-              + ": none of its columns holds numbers. They are "
+              + (by.isEmpty() ? ": none of its columns" : ": beside the keys, none of its columns")
+              + " holds numbers. They are "
               + all.schema().simpleString()
               + ".");
     }

@@ -4,11 +4,13 @@ import static org.apache.spark.ml.functions.vector_to_array;
 import static org.apache.spark.sql.functions.col;
 
 import io.sparknccl.ReduceOp;
+import io.sparknccl.cli.input.Columns;
 import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
 import java.util.Objects;
 import java.util.stream.IntStream;
+import org.apache.spark.api.java.function.FilterFunction;
 import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.stat.Summarizer;
 import org.apache.spark.sql.Column;
@@ -35,8 +37,7 @@ final class SparkAnswer {
   /** Throws unless {@code ours} has the reduction of each of the input's columns. */
   static void check(Dataset<Row> input, ReduceOp op, Row ours) {
     StructField[] fields = input.schema().fields();
-    Dataset<Row> plain =
-        input.toDF(IntStream.range(0, fields.length).mapToObj(i -> "c" + i).toArray(String[]::new));
+    Dataset<Row> plain = Columns.numbered(input);
     List<Integer> scalars =
         IntStream.range(0, fields.length)
             .filter(i -> isScalar(fields[i].dataType()))
@@ -64,6 +65,57 @@ final class SparkAnswer {
               : positions(plain.select(col("c" + i).as("v")).filter(col("v").isNotNull()), op);
       compare(fields[i].name(), actual, expected);
     }
+  }
+
+  /**
+   * As {@link #check}, for each key of the first columns. Neither side passes through the driver.
+   */
+  static void checkByKey(Dataset<Row> input, int keys, ReduceOp op, Dataset<Row> ours) {
+    for (int i = keys; i < input.columns().length; i++) {
+      Dataset<Row> values = byPlace(input, keys, i);
+      Dataset<Row> theirs =
+          values
+              .groupBy("place")
+              .agg(aggregate(col("col"), values.schema().apply("col").dataType(), op).as("pair"));
+      Dataset<Row> both =
+          byPlace(ours, keys, i)
+              .groupBy("place")
+              .agg(functions.first("col").as("col"), functions.count("*").as("copies"))
+              .join(theirs, new String[] {"place"}, "full")
+              .select("place", "col", "pair", "copies");
+      FilterFunction<Row> differs =
+          row ->
+              row.isNullAt(2)
+                  || !Objects.equals(row.get(3), 1L)
+                  || !agrees(row.get(1), expected(row.getStruct(2)));
+      List<Row> wrong = both.filter(differs).takeAsList(1);
+      if (!wrong.isEmpty()) {
+        Row row = wrong.get(0);
+        throw new IllegalStateException(
+            "Column %s has %s at the key and position %s, but Spark's answer is %s."
+                .formatted(
+                    input.columns()[i],
+                    Objects.equals(row.get(3), 1L) ? row.get(1) : "no single row",
+                    row.get(0),
+                    row.isNullAt(2) ? "no row" : row.getStruct(2).get(0)));
+      }
+    }
+  }
+
+  /** Returns each of a column's elements as "col", beside its key and position as "place". */
+  private static Dataset<Row> byPlace(Dataset<Row> frame, int keys, int column) {
+    DataType type = frame.schema().fields()[column].dataType();
+    Column value = col("c" + column);
+    Column elements =
+        isScalar(type)
+            ? functions.array(value)
+            : type instanceof ArrayType
+                ? value
+                : functions.when(value.isNotNull(), vector_to_array(value, "float64"));
+    return Columns.numbered(frame)
+        .select(
+            functions.struct(Columns.firstNumbered(keys)).as("key"), functions.posexplode(elements))
+        .select(functions.struct(col("key"), col("pos")).as("place"), col("col"));
   }
 
   private static boolean isScalar(DataType type) {
@@ -124,16 +176,19 @@ final class SparkAnswer {
     }
     for (int i = 0; i < actual.size(); i++) {
       Expected theirs = expected.get(i);
-      boolean close =
-          actual.get(i) instanceof Double a
-              && theirs.value() instanceof Double b
-              && Double.isFinite(b)
-              && Math.abs(a - b) <= TOLERANCE * Math.max(Math.abs(b), theirs.magnitude());
-      if (!close && !Objects.equals(actual.get(i), theirs.value())) {
+      if (!agrees(actual.get(i), theirs)) {
         throw new IllegalStateException(
             "Column %s has %s at position %d, but Spark's answer is %s."
                 .formatted(name, actual.get(i), i, theirs.value()));
       }
     }
+  }
+
+  private static boolean agrees(@Nullable Object actual, Expected theirs) {
+    return Objects.equals(actual, theirs.value())
+        || (actual instanceof Double a
+            && theirs.value() instanceof Double b
+            && Double.isFinite(b)
+            && Math.abs(a - b) <= TOLERANCE * Math.max(Math.abs(b), theirs.magnitude()));
   }
 }

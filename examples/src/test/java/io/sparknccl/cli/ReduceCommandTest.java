@@ -6,6 +6,8 @@ import java.io.IOException;
 import java.nio.charset.Charset;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.Test;
@@ -47,6 +49,31 @@ class ReduceCommandTest {
     Path file =
         Files.writeString(folder.resolve(form + " [1].csv"), text, Charset.forName(charset));
     assertThat(Run.here("reduce", file, "--ranks", 2).success()).contains(TOTALS);
+  }
+
+  @Test
+  void byGivesATableInTheOrderOfItsKeys() throws IOException {
+    String years =
+        IntStream.range(0, 25)
+            .mapToObj(i -> "west," + (2000 + i) + ",1,x\n")
+            .collect(Collectors.joining());
+    Path file =
+        Files.writeString(
+            folder.resolve("sales.csv"),
+            "shop,fiscal.year,price,note\n"
+                + years
+                + "\"far\neast\",2026,2.5,x\n,2026,1,x\n,2026,2,x\n");
+    assertThat(Run.here("reduce", file, "--by", "Shop,fiscal.year", "--ranks", 2).success())
+        .contains(
+            """
+              Shop      fiscal.year  price
+              null      2026         3.0
+              far east  2026         2.5
+              west      2000         1.0
+            """,
+            "(27 keys; --full shows all)",
+            "left out: note.",
+            "matches Spark's own");
   }
 
   static Stream<Arguments> doubtfulFiles() {

@@ -9,6 +9,7 @@ import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.calls.AllGatherProgram;
 import io.sparknccl.internal.calls.AllReduceProgram;
 import io.sparknccl.internal.calls.ArraySumProgram;
+import io.sparknccl.internal.calls.ByKeyProgram;
 import io.sparknccl.internal.calls.ByPositionProgram;
 import io.sparknccl.internal.calls.MapRanksProgram;
 import io.sparknccl.internal.doctor.Doctor;
@@ -24,6 +25,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -112,6 +114,28 @@ public final class SparkCollectives implements AutoCloseable, Serializable {
     requireNonNull(op, "op");
     Dataset<Row> chosen = select("allReduceByPosition", input, columns);
     return group().call(chosen, new ByPositionProgram(chosen.schema(), op));
+  }
+
+  /**
+   * Returns one row for each key, in no order: the keys, and then each named column reduced over
+   * the key's rows, with the types and meanings of {@link #allReduce}. Arrays and vectors must
+   * agree in length within a key. Rows are grouped as {@code groupBy} groups them: null is a key,
+   * all NaNs are one key, and -0.0 is 0.0.
+   *
+   * @param keys columns of atomic types. With none, this is {@link #allReduce}
+   * @param columns resolved, like the keys, as {@link functions#col} resolves them
+   */
+  public Dataset<Row> reduceByKey(
+      Dataset<Row> input, List<String> keys, ReduceOp op, String... columns) {
+    requireNonNull(op, "op");
+    int values = select("reduceByKey", input, columns).schema().size();
+    if (keys.isEmpty()) {
+      return allReduce(input, op, columns);
+    }
+    Dataset<Row> chosen =
+        DataFrames.select(input, Stream.concat(keys.stream(), Stream.of(columns)).toList());
+    StructType schema = chosen.schema();
+    return group().call(chosen, new ByKeyProgram(schema, schema.size() - values, op));
   }
 
   /** Returns {@link #ranks} partitions, each holding every row of the input, in its order. */

@@ -100,6 +100,29 @@ class HeapTest {
     assertThat(packedBytes()).isLessThan(10_000);
   }
 
+  /** The totals take 1.2 GB, on one executor. */
+  @Test
+  @Tag("full")
+  void totalsByKeyThatExceedTheHeapAreMadeInPasses() {
+    Dataset<Row> rows =
+        sparse(1 << 20, 150).coalesce(4).selectExpr("monotonically_increasing_id() k", "features");
+    Dataset<Row> sums = Sessions.group(spark, 1).reduceByKey(rows, List.of("k"), SUM, "features");
+    assertThat(sums.javaRDD().map(row -> row.<Vector>getAs(1).argmax()).collect())
+        .containsExactlyInAnyOrderElementsOf(
+            IntStream.range((1 << 20) - 150, 1 << 20).boxed().toList());
+    SparkCollectives.release(sums);
+  }
+
+  @Test
+  @Tag("full")
+  void millionsOfKeysAreReducedInPasses() {
+    Dataset<Row> rows = spark.range(0, 8_000_000, 1, 4).selectExpr("id % 4000000 k", "id");
+    Dataset<Row> sums = group.reduceByKey(rows, List.of("k"), SUM, "id");
+    assertThat(sums.selectExpr("count(*)", "count_if(id = 2 * k + 4000000)").first())
+        .isEqualTo(RowFactory.create(4_000_000L, 4_000_000L));
+    SparkCollectives.release(sums);
+  }
+
   @Test
   void anArrayTooLongForTheExecutorsIsRefused() {
     JavaRDD<Integer> one =

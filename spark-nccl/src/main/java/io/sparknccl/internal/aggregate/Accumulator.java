@@ -26,6 +26,12 @@ abstract class Accumulator {
   /** Merges some positions of another accumulator's state. Disjoint ranges may run at once. */
   abstract void merge(Object state, int from, int to);
 
+  /** Writes one position's state as {@link ColumnRule#stateWidth} longs. */
+  abstract void write(int position, long[] words, int at);
+
+  /** Merges what {@link #write} wrote into a position. */
+  abstract void merge(int position, ArrayData words, int at);
+
   /**
    * Merges all ranks' states into the root's, which alone makes the result. It is called inside a
    * group.

@@ -9,6 +9,7 @@ import io.sparknccl.internal.rows.VectorFields;
 import java.io.Serializable;
 import java.util.function.IntToLongFunction;
 import org.apache.spark.ml.linalg.SQLDataTypes;
+import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 import org.apache.spark.sql.catalyst.util.ArrayData;
 import org.apache.spark.sql.catalyst.util.GenericArrayData;
@@ -102,6 +103,20 @@ public record ColumnRule(String name, DataType type, Form form, DataType element
    */
   long resultBytes(int length) {
     return totalBytes(length) + (long) length * (form == Form.VECTOR ? 28 : 48);
+  }
+
+  /** The length of a value that is not null. */
+  int lengthOf(InternalRow row, int column) {
+    return switch (form) {
+      case SCALAR -> 1;
+      case ARRAY -> row.getArray(column).numElements();
+      case VECTOR -> {
+        InternalRow vector = row.getStruct(column, VectorFields.COUNT);
+        yield vector.getByte(VectorFields.KIND) == VectorFields.DENSE
+            ? vector.getArray(VectorFields.VALUES).numElements()
+            : vector.getInt(VectorFields.SIZE);
+      }
+    };
   }
 
   /** Refuses, in a task, values whose result cannot be made. */

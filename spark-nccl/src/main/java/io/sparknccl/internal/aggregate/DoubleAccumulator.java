@@ -30,8 +30,7 @@ final class DoubleAccumulator extends Accumulator {
 
   @Override
   void add(int position, SpecializedGetters values, int index) {
-    double value = reader.read(values, index);
-    totals[position] = op == ReduceOp.PROD ? totals[position] * value : totals[position] + value;
+    combine(position, reader.read(values, index));
   }
 
   @Override
@@ -69,6 +68,16 @@ final class DoubleAccumulator extends Accumulator {
   }
 
   @Override
+  void write(int position, long[] words, int at) {
+    words[at] = Double.doubleToRawLongBits(totals[position]);
+  }
+
+  @Override
+  void merge(int position, ArrayData words, int at) {
+    combine(position, Double.longBitsToDouble(words.getLong(at)));
+  }
+
+  @Override
   Runnable share(Communicator communicator, int root) {
     reduceInPlace(
         communicator,
@@ -89,5 +98,9 @@ final class DoubleAccumulator extends Accumulator {
         ? super.doubles(first, length, count)
         : UnsafeArrayData.fromPrimitiveArray(
             totals, Platform.DOUBLE_ARRAY_OFFSET + Double.BYTES * first, length, Double.BYTES);
+  }
+
+  private void combine(int position, double value) {
+    totals[position] = op == ReduceOp.PROD ? totals[position] * value : totals[position] + value;
   }
 }

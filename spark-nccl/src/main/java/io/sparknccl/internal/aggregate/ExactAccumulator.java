@@ -7,6 +7,7 @@ import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.math.RoundingMode;
 import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
+import org.apache.spark.sql.catalyst.util.ArrayData;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DecimalType;
 
@@ -62,9 +63,7 @@ final class ExactAccumulator extends Accumulator {
     }
     limbs[at] += rest & LIMB_MASK;
     limbs[at + 1] += rest >> 32;
-    if (++additions == ADDITIONS_BETWEEN_CARRIES) {
-      carry();
-    }
+    countAddition();
   }
 
   @Override
@@ -79,6 +78,20 @@ final class ExactAccumulator extends Accumulator {
     for (int i = from * width; i < to * width; i++) {
       limbs[i] += other[i];
     }
+  }
+
+  @Override
+  void write(int position, long[] words, int at) {
+    carry(position * width);
+    System.arraycopy(limbs, position * width, words, at, width);
+  }
+
+  @Override
+  void merge(int position, ArrayData words, int at) {
+    for (int limb = 0; limb < width; limb++) {
+      limbs[position * width + limb] += words.getLong(at + limb);
+    }
+    countAddition();
   }
 
   @Override
@@ -118,13 +131,23 @@ final class ExactAccumulator extends Accumulator {
     return BigDecimal.valueOf(mean).setScale(result.scale(), RoundingMode.HALF_UP);
   }
 
+  private void countAddition() {
+    if (++additions == ADDITIONS_BETWEEN_CARRIES) {
+      carry();
+    }
+  }
+
   private void carry() {
     additions = 0;
     for (int at = 0; at < limbs.length; at += width) {
-      for (int limb = at; limb < at + width - 1; limb++) {
-        limbs[limb + 1] += limbs[limb] >> 32;
-        limbs[limb] &= LIMB_MASK;
-      }
+      carry(at);
+    }
+  }
+
+  private void carry(int first) {
+    for (int limb = first; limb < first + width - 1; limb++) {
+      limbs[limb + 1] += limbs[limb] >> 32;
+      limbs[limb] &= LIMB_MASK;
     }
   }
 

@@ -5,6 +5,7 @@ import io.sparknccl.ReduceOp;
 import java.math.BigInteger;
 import java.util.Arrays;
 import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
+import org.apache.spark.sql.catalyst.util.ArrayData;
 import org.apache.spark.sql.types.BooleanType;
 import org.apache.spark.sql.types.ByteType;
 import org.apache.spark.sql.types.DataType;
@@ -54,6 +55,16 @@ final class ExtremeAccumulator extends Accumulator {
     for (int i = from; i < to; i++) {
       combine(i, other[i]);
     }
+  }
+
+  @Override
+  void write(int position, long[] words, int at) {
+    words[at] = keys[position];
+  }
+
+  @Override
+  void merge(int position, ArrayData words, int at) {
+    combine(position, words.getLong(at));
   }
 
   @Override

@@ -10,6 +10,7 @@ import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
+import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData;
 import org.apache.spark.sql.catalyst.util.ArrayData;
 import org.jspecify.annotations.Nullable;
 
@@ -18,6 +19,8 @@ import org.jspecify.annotations.Nullable;
  * from r times the length. A GPU keeps the same three arrays, and downloads them into these.
  */
 public final class RowTotals {
+  private static final int HEADER_WORDS = 2;
+
   private final ColumnRule rule;
   private final int length;
   private final Accumulator accumulator;
@@ -81,6 +84,44 @@ public final class RowTotals {
     }
   }
 
+  int length() {
+    return length;
+  }
+
+  /**
+   * Returns all that one row holds: its length, its number of values, its states and its counts.
+   */
+  ArrayData export(int row) {
+    int width = rule.stateWidth();
+    int countsAt = HEADER_WORDS + length * width;
+    long[] words = new long[countsAt + (rule.countsPositions() ? length : 0)];
+    words[0] = length;
+    words[1] = values[row];
+    for (int i = 0; i < length; i++) {
+      accumulator.write(row * length + i, words, HEADER_WORDS + i * width);
+    }
+    if (rule.countsPositions()) {
+      System.arraycopy(counts, row * length, words, countsAt, length);
+    }
+    return UnsafeArrayData.fromPrimitiveArray(words);
+  }
+
+  static int lengthOf(ArrayData exported) {
+    return (int) exported.getLong(0);
+  }
+
+  /** Merges an exported row, whose length is the right one, into a row. */
+  void merge(int row, ArrayData exported) {
+    int width = rule.stateWidth();
+    values[row] += exported.getLong(1);
+    for (int i = 0; i < length; i++) {
+      accumulator.merge(row * length + i, exported, HEADER_WORDS + i * width);
+    }
+    for (int i = 0; rule.countsPositions() && i < length; i++) {
+      counts[row * length + i] += exported.getLong(HEADER_WORDS + length * width + i);
+    }
+  }
+
   /** As {@link Accumulator#share}. */
   Runnable share(Communicator comm, int root) {
     Accumulator.reduceInPlace(comm, comm.wrap(values), ReduceOp.SUM, root);
@@ -100,7 +141,8 @@ public final class RowTotals {
     }
   }
 
-  private @Nullable Object result(int row) {
+  /** Call it once for a row. */
+  @Nullable Object result(int row) {
     if (values[row] == 0) {
       return null;
     }

@@ -7,6 +7,7 @@ import java.math.BigInteger;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
+import org.apache.spark.sql.catalyst.util.ArrayData;
 import org.apache.spark.sql.types.DecimalType;
 
 /**
@@ -43,6 +44,16 @@ final class WideExtremeAccumulator extends Accumulator {
     for (int at = 2 * from; at < 2 * to; at += 2) {
       combine(at, other[at], other[at + 1]);
     }
+  }
+
+  @Override
+  void write(int position, long[] words, int at) {
+    System.arraycopy(halves, 2 * position, words, at, 2);
+  }
+
+  @Override
+  void merge(int position, ArrayData words, int at) {
+    combine(2 * position, words.getLong(at), words.getLong(at + 1));
   }
 
   @Override

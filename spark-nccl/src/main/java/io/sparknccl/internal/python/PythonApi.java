@@ -29,6 +29,15 @@ public final class PythonApi {
     return group.allReduceByPosition(input, reduction(op), columns.toArray(String[]::new));
   }
 
+  public static Dataset<Row> reduceByKey(
+      SparkCollectives group,
+      Dataset<Row> input,
+      List<String> keys,
+      String op,
+      List<String> columns) {
+    return group.reduceByKey(input, keys, reduction(op), columns.toArray(String[]::new));
+  }
+
   /** Takes the schema as JSON or as DDL. */
   public static Dataset<Row> mapRanks(
       SparkCollectives group, Dataset<Row> input, String schema, String className) {

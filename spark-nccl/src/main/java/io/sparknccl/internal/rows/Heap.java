@@ -21,6 +21,9 @@ import org.apache.spark.util.TaskCompletionListener;
 
 /** This process's heap. Spark ends an executor that runs out of it, so calls check first. */
 public final class Heap {
+  /** {@link #reserve} ignores less than this. */
+  public static final long LEAST_RESERVATION = usable() / 16;
+
   private static final long MIB = 1 << 20;
 
   /** The JVM throws the same error for threads and classes, and cuDF for a GPU. */
@@ -71,7 +74,7 @@ public final class Heap {
 
   /** Has Spark move stored blocks to disk, as far as it will, to keep room until this task ends. */
   public static void reserve(long bytes) {
-    if (bytes >= usable() / 16) {
+    if (bytes >= LEAST_RESERVATION) {
       evictFor(TaskContext.get(), bytes);
     }
   }

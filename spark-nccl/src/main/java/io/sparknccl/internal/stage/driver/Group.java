@@ -10,6 +10,7 @@ import io.sparknccl.internal.rendezvous.Messages;
 import io.sparknccl.internal.rendezvous.RendezvousServer;
 import io.sparknccl.internal.rendezvous.Secret;
 import io.sparknccl.internal.rendezvous.Sockets;
+import io.sparknccl.internal.rows.InvalidRowException;
 import io.sparknccl.internal.rows.Layout;
 import io.sparknccl.internal.settings.Settings;
 import io.sparknccl.internal.stage.executor.BackendProvider;
@@ -160,14 +161,22 @@ public final class Group implements AutoCloseable {
     // Spark fails a job whose results pass its own limit.
     long driverBytes =
         program.isOneRow() ? Math.min(settings.driverResultBytes(), limits.resultBytes() / 2) : 0;
-    Outcome outcome =
-        run(
-            program.name(),
-            new Sink(driverBytes, true),
-            program.wantsCores(),
-            input,
-            (attempt, planned) -> attempt.onFrame(planned, program));
-    return Results.wrap(spark, outcome, partitions, program.resultSchema());
+    try {
+      Outcome outcome =
+          run(
+              program.name(),
+              new Sink(driverBytes, true),
+              program.wantsCores(),
+              input,
+              (attempt, planned) -> attempt.onFrame(planned, program));
+      return Results.wrap(spark, outcome, partitions, program.resultSchema());
+    } catch (CollectiveException e) {
+      // Some bad rows show only once ranks bring them together.
+      if (e.getCause() instanceof InvalidRowException invalid && !program.runsUserCode()) {
+        throw new IllegalArgumentException(invalid.getMessage(), e);
+      }
+      throw e;
+    }
   }
 
   /** As {@link #call}, but returns rank 0's blocks. */
