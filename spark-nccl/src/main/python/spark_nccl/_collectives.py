@@ -70,6 +70,19 @@ class SparkCollectives:
         result = _jvm.call(lambda: reduce(self._group, df._jdf, names, op, list(columns)))
         return DataFrame(result, self._spark)
 
+    def aggregate(self, query: DataFrame) -> DataFrame:
+        """Runs an aggregate query on the GPUs, and returns the DataFrame that Spark would.
+
+        Spark runs a query that the GPUs cannot, with a warning that says why.
+
+        :param query: from ``groupBy().agg()`` or from SQL
+        """
+        return DataFrame(_jvm.call(lambda: self._group.aggregate(query._jdf)), query.sparkSession)
+
+    def explain(self, query: DataFrame) -> str:
+        """Says what :meth:`aggregate` would run where, and why. It runs nothing."""
+        return str(_jvm.call(lambda: self._group.explain(query._jdf)))
+
     def all_gather(self, df: DataFrame) -> DataFrame:
         """Returns a partition for each rank, each with every row in the input's order."""
         return DataFrame(_jvm.call(lambda: self._group.allGather(df._jdf)), self._spark)

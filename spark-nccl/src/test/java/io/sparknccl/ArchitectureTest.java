@@ -27,7 +27,7 @@ class ArchitectureTest {
           List.of(".internal.stage.executor"),
           List.of(".internal.stage.source", ".internal.stage.sink"),
           List.of(".internal.stage.storage"),
-          List.of(".internal.aggregate.gpu"),
+          List.of(".internal.aggregate.gpu", ".internal.aggregate.query"),
           List.of(".internal.aggregate", ".internal.table.parquet"),
           List.of(".internal.table"),
           List.of(".internal.nccl", ".internal.tcp"),

@@ -12,6 +12,7 @@ import io.sparknccl.internal.calls.ArraySumProgram;
 import io.sparknccl.internal.calls.ByKeyProgram;
 import io.sparknccl.internal.calls.ByPositionProgram;
 import io.sparknccl.internal.calls.MapRanksProgram;
+import io.sparknccl.internal.calls.QueryCall;
 import io.sparknccl.internal.doctor.Doctor;
 import io.sparknccl.internal.rendezvous.Messages;
 import io.sparknccl.internal.settings.Settings;
@@ -162,6 +163,20 @@ public final class SparkCollectives implements AutoCloseable, Serializable {
   }
 
   /**
+   * Runs an aggregate query on the GPUs, with no shuffle, and returns the DataFrame that Spark
+   * would: the same names, types and rows. Floating-point results may differ by rounding.
+   *
+   * <p>A query that the GPUs cannot run is returned for Spark to run when it is read, with a
+   * warning that says why. On TCP that is every query. With {@code spark.nccl.fallback=false} it is
+   * a {@link io.sparknccl.CollectiveException} instead.
+   *
+   * @param query from {@code groupBy().agg()} or from SQL
+   */
+  public Dataset<Row> aggregate(Dataset<Row> query) {
+    return QueryCall.run(group(), query);
+  }
+
+  /**
    * Adds up arrays over an RDD, as {@code treeAggregate} does with a {@code double[]} of zeros and
    * an element-wise sum, but with only the total passing through the driver. Each partition starts
    * from zeros.
@@ -171,6 +186,14 @@ public final class SparkCollectives implements AutoCloseable, Serializable {
   public <T> double[] aggregate(JavaRDD<T> input, int length, ArrayAccumulator<T> accumulator) {
     requireNonNull(accumulator, "accumulator");
     return ArraySumProgram.run(group(), input.rdd(), length, accumulator::add);
+  }
+
+  /**
+   * Says in a few lines, without running anything, which source {@link #aggregate(Dataset)} takes
+   * for a query, what runs on the GPUs, what Spark runs, and why. The wording may change.
+   */
+  public String explain(Dataset<Row> query) {
+    return QueryCall.explain(group(), query);
   }
 
   /**
@@ -194,7 +217,10 @@ public final class SparkCollectives implements AutoCloseable, Serializable {
     group().uncache(table);
   }
 
-  /** Where the time went in this group's latest successful call, if there was one. */
+  /**
+   * Where the time went in this group's latest successful call. There is nothing after a query that
+   * was left to Spark.
+   */
   public Optional<CallMetrics> lastMetrics() {
     return group().lastMetrics();
   }

@@ -65,16 +65,10 @@ public final class KeyedReduction {
         new Iterator<>() {
           private long first;
           private long width = HASHES;
-          private boolean ended;
 
           @Override
           public boolean hasNext() {
-            if (first == HASHES && !ended) {
-              // Other ranks may still be making their results.
-              ended = true;
-              busy.finish();
-            }
-            return !ended;
+            return first < HASHES;
           }
 
           @Override
@@ -88,12 +82,25 @@ public final class KeyedReduction {
             return BlockWriter.blocks(result, pass.own.results());
           }
         };
-    return Iterators.map(
-        Iterators.flatMap(passes, blocks -> blocks),
-        block -> {
-          busy.stillWorking();
-          return block;
-        });
+    return busy.whileWorking(Iterators.flatMap(passes, blocks -> blocks));
+  }
+
+  /** The rows that {@link #finish} takes: the keys, and then each column's exported totals. */
+  public Layout stateLayout() {
+    return Layout.of(states);
+  }
+
+  /** Returns the results for blocks of state rows, in which no key comes twice. */
+  public Iterator<byte[]> finish(Iterator<byte[]> blocks, Layout result) {
+    return busy.whileWorking(
+        Iterators.flatMap(
+            blocks,
+            block -> {
+              KeyedTotals totals = new KeyedTotals(keys, rules);
+              BlockReader.views(states, List.of(block).iterator())
+                  .forEachRemaining(state -> totals.merge(keys.of(state), state));
+              return BlockWriter.blocks(result, totals.results());
+            }));
   }
 
   private int ownerOf(long hash) {

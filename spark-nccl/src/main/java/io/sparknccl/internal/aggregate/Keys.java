@@ -1,5 +1,6 @@
 package io.sparknccl.internal.aggregate;
 
+import io.sparknccl.internal.rows.Layout;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.commons.lang3.StringUtils;
@@ -27,18 +28,29 @@ public final class Keys {
     this.projection = UnsafeProjection.create(schema);
   }
 
-  /** Refuses the columns whose values Spark does not compare by their bytes. */
+  /**
+   * Whether blocks hold a type, and Spark compares its values by their bytes, apart from NaN and
+   * -0.0.
+   */
+  public static boolean isComparable(DataType type) {
+    // A string with a collation is not the plain type.
+    return type instanceof StringType
+        ? type.catalogString().equals("string")
+        : (type instanceof AtomicType || type instanceof NullType) && Layout.isStorable(type);
+  }
+
+  /** Refuses the columns that are not {@linkplain #isComparable comparable}. */
   public static void check(StructType schema) {
     for (StructField field : schema.fields()) {
       DataType type = field.dataType();
-      if (type instanceof StringType && !type.catalogString().equals("string")) {
+      if (!isComparable(type)) {
+        String remedy =
+            type instanceof StringType
+                ? "Cast it to a string without a collation."
+                : "A key is a number, a boolean, a string, binary, a date, a timestamp or an interval.";
         throw new IllegalArgumentException(
-            "Cannot group by column `%s` of type %s. Cast it to a string without a collation."
-                .formatted(field.name(), type.simpleString()));
-      } else if (!(type instanceof AtomicType || type instanceof NullType)) {
-        throw new IllegalArgumentException(
-            "Cannot group by column `%s` of type %s. A key is a number, a boolean, a string, binary, a date, a timestamp or an interval."
-                .formatted(field.name(), type.simpleString()));
+            "Cannot group by column `%s` of type %s. %s"
+                .formatted(field.name(), type.simpleString(), remedy));
       }
     }
   }

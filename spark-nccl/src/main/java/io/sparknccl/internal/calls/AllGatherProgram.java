@@ -3,11 +3,8 @@ package io.sparknccl.internal.calls;
 import io.sparknccl.internal.stage.executor.RankBody;
 import io.sparknccl.internal.stage.source.Pieces;
 import io.sparknccl.internal.stage.storage.PieceSummary;
-import io.sparknccl.internal.table.BlockPart;
 import io.sparknccl.internal.table.Chunks;
-import io.sparknccl.internal.table.Part;
 import io.sparknccl.internal.table.TableGather;
-import java.util.ArrayList;
 import java.util.List;
 import org.apache.spark.sql.types.StructType;
 
@@ -47,11 +44,7 @@ public final class AllGatherProgram extends BlockProgram {
       if (!rank.backend().hasTables() || schema.isEmpty()) {
         return new BlockGather(rank.communicator(), pieces.all(), windows);
       }
-      List<Part> parts = new ArrayList<>();
-      for (int partition : pieces.partitions()) {
-        parts.add(new BlockPart(partition, layout, () -> pieces.of(partition), null, null));
-      }
-      return onTables.run(rank, rank.chunks(parts, false));
+      return onTables.run(rank, rank.chunks(parts(pieces), false));
     };
   }
 

@@ -3,8 +3,12 @@ package io.sparknccl.internal.calls;
 import io.sparknccl.internal.rows.BlockWriter;
 import io.sparknccl.internal.rows.Layout;
 import io.sparknccl.internal.stage.executor.TransformProgram;
+import io.sparknccl.internal.stage.source.Pieces;
 import io.sparknccl.internal.stage.storage.PieceSummary;
+import io.sparknccl.internal.table.BlockPart;
+import io.sparknccl.internal.table.Part;
 import java.util.Iterator;
+import java.util.List;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.StructType;
 
@@ -36,5 +40,12 @@ abstract class BlockProgram implements TransformProgram<byte[], PieceSummary.Siz
   @Override
   public PieceSummary.Size summarize(byte[] block, int index) {
     return new PieceSummary.Size(block.length);
+  }
+
+  /** A rank's packed partitions, for its GPU to read. */
+  final List<Part> parts(Pieces<byte[]> pieces) {
+    return pieces.partitions().stream()
+        .<Part>map(p -> new BlockPart(p, layout, () -> pieces.of(p), null, null))
+        .toList();
   }
 }

@@ -4,12 +4,14 @@ import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.aggregate.KeyedReduction;
 import io.sparknccl.internal.aggregate.Keys;
 import io.sparknccl.internal.aggregate.Reduction;
+import io.sparknccl.internal.aggregate.gpu.KeyedStates;
 import io.sparknccl.internal.rows.Heap;
 import io.sparknccl.internal.rows.Layout;
-import io.sparknccl.internal.rows.SourceDeclined;
 import io.sparknccl.internal.stage.executor.RankBody;
+import io.sparknccl.internal.stage.executor.RankInput;
 import io.sparknccl.internal.stage.source.Pieces;
 import io.sparknccl.internal.stage.storage.PieceSummary;
+import io.sparknccl.internal.table.BusyRanks;
 import io.sparknccl.internal.table.Chunks;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -20,7 +22,10 @@ import org.apache.commons.lang3.ArrayUtils;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 
-/** Reduces the rows of each key to one. */
+/**
+ * Reduces the rows of each key to one: tables on the GPU, and rows that Spark has packed on the
+ * CPU.
+ */
 public final class ByKeyProgram extends BlockProgram {
   private static final long serialVersionUID = 1L;
 
@@ -50,6 +55,16 @@ public final class ByKeyProgram extends BlockProgram {
   }
 
   @Override
+  public boolean isUnordered() {
+    return true;
+  }
+
+  @Override
+  public boolean ignoresPartitions() {
+    return true;
+  }
+
+  @Override
   public boolean needsBalance() {
     return true;
   }
@@ -58,16 +73,31 @@ public final class ByKeyProgram extends BlockProgram {
   public RankBody<Pieces<byte[]>> plan(
       List<List<PieceSummary.Size>> summaries, int[] owners, int ranks) {
     return (rank, pieces) -> {
-      long room = Heap.usable() / 5 / rank.residents().size();
       List<Supplier<Iterator<byte[]>>> partitions = new ArrayList<>();
       pieces.partitions().forEach(partition -> partitions.add(() -> pieces.of(partition)));
-      return new KeyedReduction(input, reduction, rank.communicator(), rank.busy(), room)
-          .run(partitions, Layout.of(resultSchema()));
+      return onCpu(rank, rank.busy()).run(partitions, Layout.of(resultSchema()));
     };
   }
 
   @Override
   public RankBody<Chunks> planOnTables(int[] owners) {
-    throw new SourceDeclined("keys are reduced on the CPU");
+    return (rank, chunks) -> {
+      KeyedReduction host = onCpu(rank, chunks.ranks());
+      Iterator<byte[]> states =
+          KeyedStates.run(
+              layout,
+              reduction.rules(),
+              host.stateLayout(),
+              rank.communicator(),
+              chunks,
+              rank.log(),
+              rank.closer());
+      return host.finish(states, Layout.of(resultSchema()));
+    };
+  }
+
+  private KeyedReduction onCpu(RankInput rank, BusyRanks busy) {
+    return new KeyedReduction(
+        input, reduction, rank.communicator(), busy, Heap.usable() / 5 / rank.residents().size());
   }
 }

@@ -46,6 +46,7 @@ public final class Kernels {
     this.device = device;
     List<String> options = new ArrayList<>();
     options.add("--gpu-architecture=sm_" + CudaDevices.architecture(device));
+    options.add("--device-int128");
     Arrays.stream(macros).forEach(macro -> options.add("-D" + macro));
     try (BytePointer image = new BytePointer(compile(file, source(owner, file), options))) {
       CudaDevices.check("load " + file, cudart.cuModuleLoadData(module, image));

@@ -85,6 +85,20 @@ public record Layout(String path, DataType type, boolean nullable, Kind kind, Li
     return of("", schema, false);
   }
 
+  /** Returns the layout of a column. */
+  public static Layout ofColumn(DataType type) {
+    return of("value", type, true);
+  }
+
+  public static boolean isStorable(DataType type) {
+    try {
+      ofColumn(type);
+      return true;
+    } catch (IllegalArgumentException e) {
+      return false;
+    }
+  }
+
   public Layout child(int index) {
     return children.get(index);
   }

@@ -21,6 +21,7 @@ import org.jspecify.annotations.Nullable;
  * @param driverResultBytes the size up to which the row of an allReduce is kept on the driver
  * @param trainingBytes the most memory that a rank may use for a fit, or 0 for all that it has
  * @param rowsOnly whether calls must take the rows source
+ * @param fallback whether Spark may run a query that the ranks cannot
  */
 public record Settings(
     int ranks,
@@ -33,6 +34,7 @@ public record Settings(
     long trainingBytes,
     boolean strict,
     boolean rowsOnly,
+    boolean fallback,
     PackGpu packGpu,
     PoolOptions pool,
     Network network,
@@ -41,6 +43,7 @@ public record Settings(
   public static final String RANKS = "spark.nccl.ranks";
   public static final String BACKEND = "spark.nccl.backend";
   public static final String SOURCE = "spark.nccl.source";
+  public static final String FALLBACK = "spark.nccl.fallback";
   public static final String TIMEOUT = "spark.nccl.timeout";
   public static final String ALLOW_UNENCRYPTED = "spark.nccl.allowUnencrypted";
   public static final String AUTO = "auto";
@@ -85,6 +88,7 @@ public record Settings(
         source.bytes("spark.nccl.ml.memoryPerRank", "0"),
         source.flag("spark.nccl.strict"),
         source.choice(SOURCE, AUTO, "rows").equals("rows"),
+        source.choice(FALLBACK, "true", "false").equals("true"),
         PackGpu.valueOf(
             source.choice("spark.nccl.pack.gpu", AUTO, "true", "false").toUpperCase(Locale.ROOT)),
         new PoolOptions(
@@ -113,6 +117,7 @@ public record Settings(
         trainingBytes,
         strict,
         rowsOnly,
+        fallback,
         packGpu,
         pool,
         network,

@@ -13,7 +13,6 @@ import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.apache.spark.sql.catalyst.plans.logical.LocalRelation;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
-import org.apache.spark.sql.catalyst.plans.logical.Project;
 import org.apache.spark.sql.catalyst.types.DataTypeUtils;
 import org.apache.spark.sql.connector.catalog.Table;
 import org.apache.spark.sql.execution.QueryExecution;
@@ -69,7 +68,7 @@ public final class DataFrames {
    */
   public static Dataset<Row> select(Dataset<Row> input, List<String> names) {
     LogicalPlan plan = input.queryExecution().commandExecuted();
-    List<Attribute> all = ScalaBridge.callForSeq(plan, "output", Attribute.class);
+    List<Attribute> all = Trees.output(plan);
     List<Attribute> chosen = new ArrayList<>();
     for (String name : names) {
       List<Attribute> alike = all.stream().filter(c -> c.name().equalsIgnoreCase(name)).toList();
@@ -80,15 +79,7 @@ public final class DataFrames {
       }
       chosen.add(alike.get(0));
     }
-    LogicalPlan project =
-        (LogicalPlan)
-            ScalaBridge.reflect(
-                () ->
-                    Project.class
-                        .getConstructor(ScalaBridge.SEQ, LogicalPlan.class)
-                        .newInstance(ScalaBridge.list(chosen), plan));
-    project.setAnalyzed();
-    return ofPlan(input.sparkSession(), project);
+    return ofPlan(input.sparkSession(), Trees.project(chosen, plan));
   }
 
   private static LogicalPlan emptyRelation(StructType schema) {
@@ -106,7 +97,7 @@ public final class DataFrames {
   }
 
   @SuppressWarnings("unchecked")
-  private static Dataset<Row> ofPlan(SparkSession spark, LogicalPlan plan) {
+  public static Dataset<Row> ofPlan(SparkSession spark, LogicalPlan plan) {
     return (Dataset<Row>) ScalaBridge.reflect(() -> OF_ROWS.invoke(null, spark, plan));
   }
 

@@ -2,13 +2,15 @@ package io.sparknccl.internal.shims;
 
 import java.util.ArrayList;
 import java.util.List;
+import org.apache.commons.lang3.StringUtils;
+import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.catalyst.expressions.UserDefinedExpression;
 import org.apache.spark.sql.catalyst.plans.QueryPlan;
 import org.apache.spark.sql.catalyst.plans.logical.ObjectConsumer;
 import org.apache.spark.sql.catalyst.plans.logical.TypedFilter;
 import org.apache.spark.sql.catalyst.trees.TreeNode;
 
-/** Questions about a query's plan. */
+/** Questions about a query's plan and its expressions. */
 public final class Plans {
   private Plans() {}
 
@@ -24,5 +26,10 @@ public final class Plans {
       below.addAll(ScalaBridge.callForSeq(node, "expressions", Object.class));
     }
     return below.stream().anyMatch(child -> runsUserCode((TreeNode<?>) child));
+  }
+
+  /** An expression as SQL, for a message. */
+  public static String describe(Expression e) {
+    return StringUtils.abbreviate(e.sql(), 200);
   }
 }

@@ -5,6 +5,8 @@ import io.sparknccl.internal.comm.Backend;
 import io.sparknccl.internal.rows.SourceDeclined;
 import java.nio.ByteBuffer;
 import java.time.Duration;
+import java.util.Iterator;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Lets ranks wait for one that reads or computes for long, without using up the timeout: a rank
@@ -17,6 +19,7 @@ public final class BusyRanks {
   private static final int DONE = 0;
   private static final int WORKING = 1;
   private static final int DECLINED = 2;
+
   private static final Duration LONGEST_SILENCE = Duration.ofSeconds(1);
 
   private final Communicator comm;
@@ -34,23 +37,47 @@ public final class BusyRanks {
   public void stillWorking() {
     comm.checkHealth();
     if (System.nanoTime() - lastNanos >= periodNanos) {
-      share(WORKING, "");
+      share(WORKING, null);
     }
   }
 
   /** Waits until all ranks have finished. */
   public void finish() {
-    while (share(DONE, "") == WORKING) {
+    while (share(DONE, null) == WORKING) {
       // Each round waits for the working ranks' next word.
     }
   }
 
+  /**
+   * Returns a rank's result, which it may take long to make. At its end, all ranks have finished.
+   */
+  public <T> Iterator<T> whileWorking(Iterator<T> result) {
+    return new Iterator<>() {
+      private boolean ended;
+
+      @Override
+      public boolean hasNext() {
+        if (!ended && !result.hasNext()) {
+          ended = true;
+          finish();
+        }
+        return !ended;
+      }
+
+      @Override
+      public T next() {
+        stillWorking();
+        return result.next();
+      }
+    };
+  }
+
   /** Has every rank throw {@link SourceDeclined}, in whichever of these methods it is. */
-  public void decline(String reason) {
+  public void decline(SourceDeclined reason) {
     share(DECLINED, reason);
   }
 
-  private int share(int state, String reason) {
+  private int share(int state, @Nullable SourceDeclined reason) {
     int all =
         comm.size() == 1
             ? state
@@ -60,7 +87,7 @@ public final class BusyRanks {
                 .orElseThrow();
     lastNanos = System.nanoTime();
     if (all == DECLINED) {
-      throw new SourceDeclined(reason);
+      throw reason == null ? new SourceDeclined("") : reason;
     }
     return all;
   }

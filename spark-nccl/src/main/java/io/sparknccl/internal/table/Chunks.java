@@ -9,12 +9,14 @@ import io.sparknccl.internal.comm.Backend;
 import io.sparknccl.internal.comm.Meter;
 import io.sparknccl.internal.cuda.OutOfDeviceMemory;
 import io.sparknccl.internal.rendezvous.Messages;
+import io.sparknccl.internal.rows.Layout;
 import io.sparknccl.internal.rows.SourceDeclined;
 import io.sparknccl.internal.settings.Settings;
 import io.sparknccl.internal.shims.ScalaBridge;
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
 import java.util.SortedMap;
@@ -22,6 +24,7 @@ import java.util.TreeMap;
 import java.util.concurrent.Executor;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.function.Supplier;
 
 /**
  * A rank's rows, as cuDF tables of bounded size from any source. No table is empty. Read them once,
@@ -32,6 +35,11 @@ public final class Chunks {
 
   /** A process's first read also compiles and loads kernels. */
   private static final Duration LEAST_PATIENCE = Duration.ofSeconds(30);
+
+  /** Of the free device memory, for the reading. */
+  private static final int USUAL_TENTHS = 9;
+
+  private static final int TENTHS_BESIDE_LARGE_WORK = 3;
 
   private final List<Part> parts;
   private final boolean mayDecline;
@@ -53,7 +61,7 @@ public final class Chunks {
 
   /**
    * @param parts in the input's order
-   * @param mayDecline whether the call can still take the rows source
+   * @param mayDecline whether the call still has a slower way
    */
   public Chunks(List<Part> parts, boolean mayDecline, Rank rank) {
     this.parts = parts;
@@ -69,10 +77,14 @@ public final class Chunks {
    * @return the results in order, for each partition that has rows
    */
   public <R> SortedMap<Integer, List<R>> map(Function<Table, R> work) {
+    return map(work, USUAL_TENTHS);
+  }
+
+  private <R> SortedMap<Integer, List<R>> map(Function<Table, R> work, int tenths) {
     List<List<R>> results = parts.stream().<List<R>>map(part -> new ArrayList<>()).toList();
     long start = System.nanoTime();
     try (PartReaders readers =
-        start((part, table, thread) -> results.get(part).add(work.apply(table)))) {
+        start(tenths, (part, table, thread) -> results.get(part).add(work.apply(table)))) {
       awaitIdle(readers);
       rank.meter().add(Phase.READ, start, readers.bytes());
     }
@@ -97,6 +109,37 @@ public final class Chunks {
         });
   }
 
+  /** As {@link #forEach}, for work that needs more device memory than its tables take. */
+  public void forEachWithRoom(Consumer<Table> work) {
+    map(
+        table -> {
+          work.accept(table);
+          return true;
+        },
+        TENTHS_BESIDE_LARGE_WORK);
+  }
+
+  /** Returns the blocks of a table, which must stay open meanwhile. */
+  public Iterator<byte[]> download(Layout layout, Table result, Closer closer) {
+    Iterator<byte[]> blocks = closer.add(new TableDownload(layout, rank.threads())).blocks(result);
+    return new Iterator<>() {
+      @Override
+      public boolean hasNext() {
+        long start = System.nanoTime();
+        boolean more = blocks.hasNext();
+        rank.meter().addTime(Phase.DOWNLOAD, start);
+        return more;
+      }
+
+      @Override
+      public byte[] next() {
+        byte[] block = blocks.next();
+        rank.meter().add(Phase.DOWNLOAD, System.nanoTime(), block.length);
+        return block;
+      }
+    };
+  }
+
   /** Reads all tables and uses none, which loads a source that keeps what it reads. */
   public void load() {
     forEach(table -> {});
@@ -117,6 +160,13 @@ public final class Chunks {
     ranks.finish();
   }
 
+  /** As {@link #attempt(Runnable)}, for a step with a result. */
+  public <R> R obtain(Supplier<R> step) {
+    List<R> result = new ArrayList<>();
+    attempt(() -> result.add(step.get()));
+    return result.get(0);
+  }
+
   /** For more work of uneven length, after the reading. */
   public BusyRanks ranks() {
     return ranks;
@@ -131,7 +181,11 @@ public final class Chunks {
   }
 
   PartReaders start(PartReaders.Receiver receiver) {
-    return new PartReaders(parts, rank.threads(), rank.asTask(), receiver);
+    return start(USUAL_TENTHS, receiver);
+  }
+
+  private PartReaders start(int tenths, PartReaders.Receiver receiver) {
+    return new PartReaders(parts, rank.threads(), rank.asTask(), tenths, receiver);
   }
 
   /** Waits until this rank's threads have nothing to do, or one of any rank's has failed. */
@@ -156,17 +210,17 @@ public final class Chunks {
     readers.failure().map(this::objection).ifPresent(ranks::decline);
   }
 
-  /** Returns why the rows source must take over, or throws an error that it would not cure. */
-  private String objection(Throwable error) {
+  /** Returns why a slower way must take over, or throws an error that it would not cure. */
+  private SourceDeclined objection(Throwable error) {
     if (mayDecline) {
       // The rows source needs less device memory, and is not bound by cuDF's limits.
       Optional<CollectiveException> full = OutOfDeviceMemory.explain(error);
       if (full.isPresent()) {
-        return "a GPU is too full. " + full.get().getMessage();
+        return SourceDeclined.full(full.get());
       } else if (error instanceof SourceDeclined declined) {
-        return declined.reason();
+        return declined;
       } else if (error instanceof CudfException) {
-        return "cuDF failed: " + error.getMessage();
+        return new SourceDeclined("cuDF failed: " + error.getMessage());
       }
     }
     throw ScalaBridge.rethrow(error);

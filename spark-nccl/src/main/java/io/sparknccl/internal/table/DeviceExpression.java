@@ -12,7 +12,7 @@ import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
 
-/** An expression for which cuDF gives exactly Spark's result, and that cannot fail. */
+/** An expression for which the GPU gives exactly Spark's result, or declines the source. */
 public sealed interface DeviceExpression extends Serializable {
   /** A column of the source, by position. */
   record Input(int index) implements DeviceExpression {}
@@ -57,6 +57,39 @@ public sealed interface DeviceExpression extends Serializable {
   /** Both sides have the same atomic type. */
   record Binary(Operator operator, DeviceExpression left, DeviceExpression right)
       implements DeviceExpression {}
+
+  /** The first value where the condition is true, and otherwise the second. */
+  record Choice(DeviceExpression condition, DeviceExpression first, DeviceExpression second)
+      implements DeviceExpression {}
+
+  /**
+   * Arithmetic on numbers, or a cast of one. An operation of one operand has it on both sides.
+   *
+   * @param guard true for all rows where Spark would evaluate this; null if that is every row
+   * @param text names the expression in a message
+   */
+  record Compute(
+      Arithmetic operation,
+      DeviceExpression left,
+      DeviceExpression right,
+      DataType type,
+      OnError onError,
+      @Nullable DeviceExpression guard,
+      String text)
+      implements DeviceExpression {}
+
+  /** The order is that of arithmetic.cu. */
+  enum Arithmetic {
+    ADD,
+    SUBTRACT,
+    MULTIPLY,
+    DIVIDE,
+    QUOTIENT,
+    REMAINDER,
+    NEGATE,
+    ABS,
+    CAST
+  }
 
   enum Operator {
     AND,

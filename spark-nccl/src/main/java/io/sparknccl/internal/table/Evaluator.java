@@ -5,6 +5,7 @@ import ai.rapids.cudf.ColumnVector;
 import ai.rapids.cudf.ColumnView;
 import ai.rapids.cudf.DType;
 import ai.rapids.cudf.Table;
+import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.function.IntFunction;
 
@@ -13,6 +14,9 @@ public final class Evaluator {
   private final int rows;
   private final IntFunction<ColumnVector> inputs;
   private final Closer closer;
+
+  /** A projection's column may be used many times above it. */
+  private final IdentityHashMap<DeviceExpression, ColumnVector> known = new IdentityHashMap<>();
 
   private Evaluator(int rows, IntFunction<ColumnVector> inputs, Closer closer) {
     this.rows = rows;
@@ -47,6 +51,21 @@ public final class Evaluator {
   }
 
   private ColumnVector evaluate(DeviceExpression expression) {
+    ColumnVector column = known.get(expression);
+    if (column == null) {
+      column = make(expression);
+      known.put(expression, column);
+    }
+    return column;
+  }
+
+  private ColumnVector operand(DeviceExpression expression) {
+    return expression instanceof DeviceExpression.Constant constant
+        ? closer.add(upload(constant)).getColumn(0)
+        : evaluate(expression);
+  }
+
+  private ColumnVector make(DeviceExpression expression) {
     if (expression instanceof DeviceExpression.Input input) {
       return inputs.apply(input.index());
     } else if (expression instanceof DeviceExpression.Constant constant) {
@@ -63,6 +82,12 @@ public final class Evaluator {
     } else if (expression instanceof DeviceExpression.In in) {
       Table choices = closer.add(upload(in.choices()));
       return closer.add(evaluate(in.value()).contains(choices.getColumn(0)));
+    } else if (expression instanceof DeviceExpression.Choice choice) {
+      return closer.add(
+          evaluate(choice.condition()).ifElse(evaluate(choice.first()), evaluate(choice.second())));
+    } else if (expression instanceof DeviceExpression.Compute compute) {
+      return Computation.run(
+          compute, operand(compute.left()), operand(compute.right()), rows, this::evaluate, closer);
     }
     DeviceExpression.Binary binary = (DeviceExpression.Binary) expression;
     ColumnVector left = evaluate(binary.left());

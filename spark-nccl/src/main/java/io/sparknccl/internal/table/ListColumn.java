@@ -7,7 +7,6 @@ import io.sparknccl.internal.cuda.CudaDevices;
 import io.sparknccl.internal.cuda.CudfMemory;
 import io.sparknccl.internal.rows.SourceDeclined;
 import io.sparknccl.internal.rows.VectorFields;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Where a column of arrays of numbers, or of ML vectors, lies on the GPU. Each number is an
@@ -39,7 +38,8 @@ public record ListColumn(
   /** Takes numbers as lists of one value each, which have no offsets. */
   public static ListColumn ofScalars(ColumnView column) {
     int rows = (int) column.getRowCount();
-    return new ListColumn(rows, Tables.validity(column), 0, 0, 0, 0, 0, 0, data(column), 0, rows);
+    return new ListColumn(
+        rows, Tables.validity(column), 0, 0, 0, 0, 0, 0, Tables.data(column), 0, rows);
   }
 
   /** Declines vectors with nulls inside them. */
@@ -63,13 +63,13 @@ public record ListColumn(
       return new ListColumn(
           (int) column.getRowCount(),
           Tables.validity(column),
-          data(kinds),
-          data(sizes),
+          Tables.data(kinds),
+          Tables.data(sizes),
           sizes == null ? 0 : Tables.validity(sizes),
           indexLists == null ? 0 : Tables.address(indexLists.getOffsets()),
-          data(indices),
+          Tables.data(indices),
           Tables.address(lists.getOffsets()),
-          data(values),
+          Tables.data(values),
           Tables.validity(values),
           values.getRowCount());
     }
@@ -130,9 +130,5 @@ public record ListColumn(
       throw new SourceDeclined("a column's values differ in length");
     }
     return Math.max(one, other);
-  }
-
-  private static long data(@Nullable ColumnView column) {
-    return column == null || column.getRowCount() == 0 ? 0 : Tables.address(column.getData());
   }
 }

@@ -86,13 +86,16 @@ final class PartReaders implements AutoCloseable {
   private int running;
 
   /**
+   * Starts the threads.
+   *
    * @param asTask runs a thread's reading, on that thread
+   * @param tenths of the free device memory that the reading may take
    */
-  PartReaders(List<Part> parts, int threads, Executor asTask, Receiver receiver) {
+  PartReaders(List<Part> parts, int threads, Executor asTask, int tenths, Receiver receiver) {
     this.parts = parts;
     this.receiver = receiver;
     boolean keeps = parts.stream().anyMatch(Part::isCached);
-    this.budget = (keeps ? TableStore.workingRoom() : DevicePool.available()) / 10 * 9;
+    this.budget = (keeps ? TableStore.workingRoom() : DevicePool.available()) / 10 * tenths;
     FILES.setCorePoolSize(threads);
     int readers = Math.min(parts.size(), Math.max(2, Math.min(threads, MAX_READERS)));
     this.running = readers;

@@ -28,6 +28,12 @@ public record Selection(List<DeviceExpression> columns, @Nullable DeviceExpressi
           .map(path -> Stream.concat(path.stream(), Stream.of(field.index())).toList());
     } else if (e instanceof DeviceExpression.Binary binary) {
       return Stream.concat(uses(binary.left()), uses(binary.right()));
+    } else if (e instanceof DeviceExpression.Compute compute) {
+      // What a guard uses is in the condition, or in a choice around this.
+      return Stream.of(compute.left(), compute.right()).flatMap(Selection::uses);
+    } else if (e instanceof DeviceExpression.Choice choice) {
+      return Stream.of(choice.condition(), choice.first(), choice.second())
+          .flatMap(Selection::uses);
     }
     return e instanceof DeviceExpression.Unary unary ? uses(unary.value()) : Stream.empty();
   }

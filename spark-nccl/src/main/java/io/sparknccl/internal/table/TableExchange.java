@@ -2,6 +2,7 @@ package io.sparknccl.internal.table;
 
 import static java.util.Objects.requireNonNull;
 
+import ai.rapids.cudf.ColumnVector;
 import ai.rapids.cudf.ContiguousTable;
 import ai.rapids.cudf.Cuda;
 import ai.rapids.cudf.DType;
@@ -10,8 +11,10 @@ import ai.rapids.cudf.Table;
 import io.sparknccl.Buffer;
 import io.sparknccl.Communicator;
 import io.sparknccl.ElementType;
+import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.cuda.CudfMemory;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -43,6 +46,24 @@ public final class TableExchange implements AutoCloseable {
     Incoming buffer = new Incoming(header[0], header[1]);
     launch(() -> broadcast(own, buffer, root));
     return buffer.unpack();
+  }
+
+  /** Adds up tables of one size, whose columns have longs or doubles and no nulls. */
+  public Table allSum(Table table) {
+    int rows = (int) table.getRowCount();
+    List<Runnable> calls = new ArrayList<>();
+    List<ColumnVector> sums = new ArrayList<>();
+    for (ColumnVector column : Tables.columns(table)) {
+      ElementType type =
+          column.getType().equals(DType.INT64) ? ElementType.INT64 : ElementType.FLOAT64;
+      DeviceMemoryBuffer memory = closer.add(CudfMemory.allocate((long) rows * type.bytes()));
+      Buffer send = DeviceBuffers.reading(column.getData(), type, rows);
+      Buffer receive = closer.add(DeviceBuffers.writing(memory, type, rows));
+      calls.add(() -> comm.allReduce(send, receive, ReduceOp.SUM));
+      sums.add(Tables.column(column.getType(), rows, memory, closer));
+    }
+    launch(() -> calls.forEach(Runnable::run));
+    return Tables.of(sums);
   }
 
   public Table allGather(Table table) {

@@ -13,6 +13,8 @@ import io.sparknccl.internal.cuda.CudaDevices;
 import io.sparknccl.internal.cuda.Kernels;
 import io.sparknccl.internal.nccl.NativeAccess;
 import io.sparknccl.internal.rows.Layout;
+import io.sparknccl.internal.table.CudfTypes;
+import io.sparknccl.internal.table.KernelFile;
 import io.sparknccl.internal.table.ListColumn;
 import io.sparknccl.internal.table.Tables;
 import java.util.Arrays;
@@ -20,32 +22,17 @@ import java.util.List;
 import java.util.Optional;
 import java.util.function.Supplier;
 import java.util.stream.LongStream;
-import org.apache.spark.sql.types.StructType;
 
 /** The arrays of {@link RowTotals}, on the GPU. Several threads may add to them at once. */
 final class DeviceTotals implements AutoCloseable {
-  /** As in fold.cu. */
-  private static final int LOCKS = 1024;
+  /** As in states.cuh. */
+  static final int LOCKS = 1024;
 
   /** About how many blocks keep a GPU busy. */
   private static final int BLOCKS = 2048;
 
   /** A block adds to a limb once for at least this many rows, so that no limb can overflow. */
   private static final int ROWS_FOR_EACH_BLOCK = 256;
-
-  /** The order is that of the kinds in fold.cu. */
-  private static final List<Layout.Kind> KINDS =
-      List.of(
-          Layout.Kind.BOOLEAN,
-          Layout.Kind.BYTE,
-          Layout.Kind.SHORT,
-          Layout.Kind.INT,
-          Layout.Kind.LONG,
-          Layout.Kind.FLOAT,
-          Layout.Kind.DOUBLE,
-          Layout.Kind.DECIMAL32,
-          Layout.Kind.DECIMAL64,
-          Layout.Kind.DECIMAL128);
 
   private final Communicator comm;
   private final ColumnRule rule;
@@ -61,7 +48,7 @@ final class DeviceTotals implements AutoCloseable {
     this.comm = comm;
     this.rule = rule;
     this.length = length;
-    this.kind = KINDS.indexOf(Layout.of(new StructType().add("e", rule.element())).child(0).kind());
+    this.kind = kindOf(rule);
     this.state = comm.allocate(rule.fold().stateType(), rows * length * rule.stateWidth());
     this.values = zeros(ElementType.INT64, rows);
     this.counts = zeros(ElementType.INT64, rule.countsPositions() ? rows * length : 0);
@@ -78,6 +65,16 @@ final class DeviceTotals implements AutoCloseable {
     return rule.form() == ColumnRule.Form.SCALAR ? 1 : ListColumn.of(column).length();
   }
 
+  static int kindOf(ColumnRule rule) {
+    return KernelFile.kindOf(CudfTypes.of(Layout.ofColumn(rule.element())));
+  }
+
+  static ListColumn locate(ColumnRule rule, ColumnView column) {
+    return rule.form() == ColumnRule.Form.SCALAR
+        ? ListColumn.ofScalars(column)
+        : ListColumn.of(column);
+  }
+
   private static Kernels kernels() {
     return Tables.kernels(DeviceTotals.class, "fold.cu");
   }
@@ -88,7 +85,7 @@ final class DeviceTotals implements AutoCloseable {
 
   /** Adds all of a column's rows to the only row of the totals. */
   void addAll(ColumnView column) {
-    ListColumn input = locate(column);
+    ListColumn input = locate(rule, column);
     int across = Math.min(Kernels.BLOCK, Integer.highestOneBit(2 * Math.max(1, length) - 1));
     long tiles = (Math.max(1, length) - 1L) / across + 1;
     long groups = Math.max(1, Math.min(BLOCKS / tiles, input.rows() / ROWS_FOR_EACH_BLOCK));
@@ -101,7 +98,7 @@ final class DeviceTotals implements AutoCloseable {
 
   /** Adds each of a column's rows to its own row of the totals. */
   void addFrom(long firstRow, ColumnView column) {
-    ListColumn input = locate(column);
+    ListColumn input = locate(rule, column);
     launch("fold_each", (long) input.rows() * input.lanes(), input, input.lanes(), firstRow, 1);
   }
 
@@ -145,12 +142,6 @@ final class DeviceTotals implements AutoCloseable {
   @Override
   public void close() {
     List.of(state, values, counts, locks).forEach(Buffer::close);
-  }
-
-  private ListColumn locate(ColumnView column) {
-    return rule.form() == ColumnRule.Form.SCALAR
-        ? ListColumn.ofScalars(column)
-        : ListColumn.of(column);
   }
 
   private void launch(String kernel, long threads, ListColumn input, long... more) {

@@ -1,7 +1,4 @@
-/**
- * The aggregates on cuDF columns. Kernels keep the states that the host's accumulators keep, so one
- * code makes the results of both.
- */
+/** The aggregates on cuDF columns: of all rows, by position, and by key. */
 @NullMarked
 package io.sparknccl.internal.aggregate.gpu;
 

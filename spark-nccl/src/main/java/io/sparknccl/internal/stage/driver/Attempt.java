@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import io.sparknccl.internal.rendezvous.Messages;
 import io.sparknccl.internal.rows.Heap;
 import io.sparknccl.internal.rows.SourceDeclined;
-import io.sparknccl.internal.settings.Settings;
 import io.sparknccl.internal.shims.Plans;
 import io.sparknccl.internal.shims.ScalaBridge;
 import io.sparknccl.internal.stage.executor.CacheBodies;
@@ -121,19 +120,24 @@ final class Attempt {
       throws AttemptFailure {
     SourceChoice choice = choose(planned);
     if (choice.tables() != null) {
+      SourceDeclined declined;
       try {
         return onTables(
                 program.ignoresPartitions() ? choice.mixed() : choice, program::planOnTables)
             .outcome();
       } catch (SourceDeclined e) {
-        choice = choice.declined(e.reason());
+        declined = e;
       } catch (AttemptFailure failure) {
         // The rows source needs less device memory, and ranks cannot decline inside a collective.
         if (program.runsUserCode() || !spec.backend().isOutOfMemory(failure)) {
           throw failure;
         }
-        choice = choice.declined("a GPU is too full. " + failure.report().getMessage());
+        declined = SourceDeclined.full(failure.report());
       }
+      if (!program.triesRows(declined)) {
+        throw declined;
+      }
+      choice = choice.declined(declined.reason());
     }
     InputRows rows = rows(planned);
     return onPieces(packer(rows.rows(), rows.lasting(), program), program, noteOn(choice));
@@ -176,7 +180,7 @@ final class Attempt {
     Assignment assignment = assignCached(table);
     List<List<Integer>> shares = assignment.shares();
     List<Long> bytes = table.manifests().map(all -> bytesOf(shares, all)).orElse(noBytes());
-    boolean uploads = obstacle().isEmpty() && !planned.schema().isEmpty();
+    boolean uploads = spec.obstacle().isEmpty() && !planned.schema().isEmpty();
     Outcome outcome =
         stage.run(
             call,
@@ -260,16 +264,7 @@ final class Attempt {
   }
 
   private SourceChoice choose(Dataset<Row> planned) throws AttemptFailure {
-    return pack.reading(() -> SourceChoice.of(planned, obstacle()));
-  }
-
-  private Optional<String> obstacle() {
-    if (!spec.backend().hasTables()) {
-      return Optional.of("the " + spec.backend().name() + " back end has no GPU to read with");
-    }
-    return spec.settings().rowsOnly()
-        ? Optional.of(Settings.SOURCE + " is rows")
-        : Optional.empty();
+    return pack.reading(() -> SourceChoice.of(planned, spec.obstacle()));
   }
 
   private SourceNote noteOn(SourceChoice choice) {

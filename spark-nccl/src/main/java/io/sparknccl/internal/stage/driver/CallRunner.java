@@ -1,6 +1,7 @@
 package io.sparknccl.internal.stage.driver;
 
 import io.sparknccl.CollectiveException;
+import io.sparknccl.internal.rows.SourceDeclined;
 import io.sparknccl.internal.shims.DataFrames;
 import io.sparknccl.internal.shims.Executions;
 import io.sparknccl.internal.stage.sink.Outcome;
@@ -109,7 +110,7 @@ final class CallRunner {
               input == null
                   ? Executions.runTagged(spark, work)
                   : Executions.run(planned, call.name(), work));
-    } catch (CollectiveException e) {
+    } catch (CollectiveException | SourceDeclined e) {
       throw e;
     } catch (IllegalArgumentException | IllegalStateException e) {
       throw started.get() ? e : Jobs.unreadable(e);

@@ -13,6 +13,7 @@ import io.sparknccl.internal.rendezvous.Sockets;
 import io.sparknccl.internal.rows.InvalidRowException;
 import io.sparknccl.internal.rows.Layout;
 import io.sparknccl.internal.settings.Settings;
+import io.sparknccl.internal.shims.DataFrames;
 import io.sparknccl.internal.stage.executor.BackendProvider;
 import io.sparknccl.internal.stage.executor.FrameProgram;
 import io.sparknccl.internal.stage.executor.GroupSpec;
@@ -36,6 +37,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Supplier;
+import org.apache.commons.lang3.StringUtils;
 import org.apache.spark.SparkContext;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.scheduler.SparkListener;
@@ -149,6 +151,10 @@ public final class Group implements AutoCloseable {
     return spec.backend().name();
   }
 
+  public GroupSpec spec() {
+    return spec;
+  }
+
   public String backendReason() {
     return backendReason;
   }
@@ -157,7 +163,7 @@ public final class Group implements AutoCloseable {
   public <T, S extends PieceSummary> Dataset<Row> call(
       Dataset<Row> input, TransformProgram<T, S> program) {
     InputRows.checkNotStreaming(input, program.name());
-    int partitions = program.isOneRow() ? 1 : ranks();
+
     // Spark fails a job whose results pass its own limit.
     long driverBytes =
         program.isOneRow() ? Math.min(settings.driverResultBytes(), limits.resultBytes() / 2) : 0;
@@ -165,11 +171,11 @@ public final class Group implements AutoCloseable {
       Outcome outcome =
           run(
               program.name(),
-              new Sink(driverBytes, true),
+              new Sink(driverBytes, true, program.isUnordered() && !program.isOneRow()),
               program.wantsCores(),
               input,
               (attempt, planned) -> attempt.onFrame(planned, program));
-      return Results.wrap(spark, outcome, partitions, program.resultSchema());
+      return Results.wrap(spark, outcome, program.isOneRow(), program.resultSchema());
     } catch (CollectiveException e) {
       // Some bad rows show only once ranks bring them together.
       if (e.getCause() instanceof InvalidRowException invalid && !program.runsUserCode()) {
@@ -177,6 +183,19 @@ public final class Group implements AutoCloseable {
       }
       throw e;
     }
+  }
+
+  /** Returns a query for Spark to run, in place of a call on it. */
+  public Dataset<Row> leaveToSpark(Dataset<Row> query, String reason) {
+    checkOpen();
+    if (!settings.fallback()) {
+      throw new CollectiveException(
+          "Cannot run the query on the GPUs, because %s. Spark runs such a query unless %s is false."
+              .formatted(StringUtils.removeEnd(reason, "."), Settings.FALLBACK));
+    }
+    LOG.warn("Spark runs this query, because {}", reason);
+    lastMetrics = null;
+    return Results.holdingNothing(DataFrames.unplanned(query));
   }
 
   /** As {@link #call}, but returns rank 0's blocks. */
@@ -238,7 +257,7 @@ public final class Group implements AutoCloseable {
         });
   }
 
-  /** The metrics of the latest call that succeeded. */
+  /** The metrics of the latest call that succeeded, unless it was left to Spark. */
   public Optional<CallMetrics> lastMetrics() {
     return Optional.ofNullable(lastMetrics);
   }

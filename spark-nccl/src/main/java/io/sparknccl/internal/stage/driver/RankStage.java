@@ -1,5 +1,6 @@
 package io.sparknccl.internal.stage.driver;
 
+import io.sparknccl.CallMetrics;
 import io.sparknccl.internal.rendezvous.RendezvousServer;
 import io.sparknccl.internal.rendezvous.Round;
 import io.sparknccl.internal.rows.SourceDeclined;
@@ -13,15 +14,18 @@ import io.sparknccl.internal.stage.executor.UniqueIds;
 import io.sparknccl.internal.stage.sink.Checkpoint;
 import io.sparknccl.internal.stage.sink.Outcome;
 import io.sparknccl.internal.stage.sink.Sink;
+import io.sparknccl.internal.stage.sink.Slices;
 import io.sparknccl.internal.stage.storage.ExecutorLocation;
 import io.sparknccl.internal.stage.storage.Jobs;
 import io.sparknccl.internal.stage.storage.SourceRdd;
 import io.sparknccl.internal.stage.storage.Stored;
 import java.util.Collections;
 import java.util.HashMap;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.Function;
 import org.apache.spark.SparkContext;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.resource.ResourceProfile;
@@ -90,11 +94,17 @@ final class RankStage {
     RankTask task = new RankTask(spec, round.id(), work, collector);
     // Otherwise only rank 0 has blocks, and the others are never read.
     boolean onExecutors = call.sink().driverBytes() == 0;
+    boolean sliced = call.sink().sliced();
+    Slices slices = new Slices(spec.ranks());
     RDD<byte[]> results =
         ScalaBridge.mapInBarrier(
             slots(assignment),
             byte[].class,
-            none -> onExecutors ? Stored.padded(task.apply(none)) : task.apply(none));
+            none -> {
+              Iterator<byte[]> blocks = task.apply(none);
+              return sliced ? slices.store(blocks) : onExecutors ? Stored.padded(blocks) : blocks;
+            });
+    slices.belongTo(results);
     results.setName("spark-nccl " + call.name() + " result");
     warm = List.of();
     Checkpoint checkpoint = call.sink().lasting() ? Checkpoint.create(results) : null;
@@ -104,12 +114,17 @@ final class RankStage {
           new BarrierJob(server, round)
               .run(
                   results,
-                  Outcome.report(call.sink().driverBytes(), checkpoint),
+                  sliced
+                      ? slices.report(checkpoint)
+                      : Outcome.report(call.sink().driverBytes(), checkpoint),
                   call.profile(),
                   properties);
+      Function<List<ExecutorLocation>, CallMetrics> metrics =
+          places -> collector.metrics(call.name(), places);
       outcome =
-          Outcome.read(
-              results, checkpoint, reports, places -> collector.metrics(call.name(), places));
+          sliced
+              ? slices.read(results, checkpoint, reports, metrics)
+              : Outcome.read(results, checkpoint, reports, metrics);
     } catch (AttemptFailure | RuntimeException e) {
       Optional.ofNullable(checkpoint).ifPresent(Checkpoint::delete);
       throw e;
@@ -117,10 +132,10 @@ final class RankStage {
       id.filter(unused -> !round.builtCommunicator()).ifPresent(UniqueIds::giveBack);
     }
     warm = outcome.places();
-    Optional<String> declined = collector.declined();
+    Optional<SourceDeclined> declined = collector.declined();
     if (declined.isPresent()) {
       outcome.free();
-      throw new SourceDeclined(declined.get());
+      throw declined.get();
     }
     return outcome;
   }

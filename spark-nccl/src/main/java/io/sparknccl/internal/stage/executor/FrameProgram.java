@@ -1,5 +1,6 @@
 package io.sparknccl.internal.stage.executor;
 
+import io.sparknccl.internal.rows.SourceDeclined;
 import io.sparknccl.internal.stage.storage.PieceSummary;
 import io.sparknccl.internal.table.Chunks;
 import java.util.Iterator;
@@ -22,6 +23,11 @@ public interface FrameProgram<T, S extends PieceSummary> extends Program<T, S> {
   /** Whether running the ranks twice may repeat effects outside the call. */
   default boolean runsUserCode() {
     return false;
+  }
+
+  /** Whether to start again from the rows source after the ranks have declined their tables. */
+  default boolean triesRows(SourceDeclined declined) {
+    return true;
   }
 
   /**

@@ -3,6 +3,7 @@ package io.sparknccl.internal.stage.executor;
 import io.sparknccl.internal.rendezvous.Secret;
 import io.sparknccl.internal.settings.Settings;
 import java.io.Serializable;
+import java.util.Optional;
 import java.util.UUID;
 
 /**
@@ -25,5 +26,13 @@ public record GroupSpec(
     implements Serializable {
   boolean isLocal() {
     return localCores > 0;
+  }
+
+  /** Why the ranks cannot read their input as cuDF tables, if they cannot. */
+  public Optional<String> obstacle() {
+    if (!backend.hasTables()) {
+      return Optional.of("the " + backend.name() + " back end has no GPU to read with");
+    }
+    return settings.rowsOnly() ? Optional.of(Settings.SOURCE + " is rows") : Optional.empty();
   }
 }

@@ -6,6 +6,7 @@ import io.sparknccl.RankMetrics;
 import io.sparknccl.internal.comm.Meter;
 import io.sparknccl.internal.rendezvous.Member;
 import io.sparknccl.internal.rendezvous.Messages;
+import io.sparknccl.internal.rows.SourceDeclined;
 import io.sparknccl.internal.stage.source.SourceNote;
 import io.sparknccl.internal.stage.storage.ExecutorLocation;
 import java.io.Serializable;
@@ -35,7 +36,8 @@ public final class MetricsCollector implements Serializable {
   private final EnumMap<Phase, LongAccumulator> millis = new EnumMap<>(Phase.class);
   private final LongAccumulator collectiveBytes;
 
-  private record Report(int rank, long nanos, Meter.Reading reading, @Nullable String declined)
+  private record Report(
+      int rank, long nanos, Meter.Reading reading, @Nullable SourceDeclined declined)
       implements Serializable {}
 
   /**
@@ -55,7 +57,7 @@ public final class MetricsCollector implements Serializable {
   }
 
   /** Called once by each rank's task. */
-  void report(int rank, long nanos, Meter meter, @Nullable String declined) {
+  void report(int rank, long nanos, Meter meter, @Nullable SourceDeclined declined) {
     Meter.Reading reading = meter.read();
     reports.add(new Report(rank, nanos, reading, declined));
     millis.forEach(
@@ -65,12 +67,12 @@ public final class MetricsCollector implements Serializable {
   }
 
   /** Why the ranks declined the source, if they did. Called as {@link #metrics} is. */
-  public Optional<String> declined() {
+  public Optional<SourceDeclined> declined() {
     // Ranks that only heard of it have an empty reason.
     return reports.value().stream()
         .map(Report::declined)
         .filter(Objects::nonNull)
-        .max(Comparator.naturalOrder());
+        .max(Comparator.comparing(SourceDeclined::obstacle).thenComparing(SourceDeclined::reason));
   }
 
   /** Called on the driver, once the stage has succeeded. */

@@ -7,6 +7,7 @@ import io.sparknccl.internal.comm.Resources;
 import io.sparknccl.internal.rows.Heap;
 import io.sparknccl.internal.table.BusyRanks;
 import io.sparknccl.internal.table.Chunks;
+import io.sparknccl.internal.table.Closer;
 import io.sparknccl.internal.table.Part;
 import java.util.List;
 import java.util.concurrent.Executor;
@@ -50,6 +51,13 @@ public record RankInput(
       IntToLongFunction bytesOfRank, Supplier<String> action, String alternative) {
     Heap.require(sharedNeed(bytesOfRank), action, alternative);
     Heap.reserve(bytesOfRank.applyAsLong(communicator.rank()));
+  }
+
+  /** Returns a closer that closes with the {@link #resources}. */
+  public Closer closer() {
+    Closer closer = new Closer();
+    resources.add(closer::close);
+    return closer;
   }
 
   /** Every rank calls it, before work that takes some of them far longer than others. */

@@ -114,7 +114,7 @@ public record RankTask(GroupSpec spec, long round, RankWork work, MetricsCollect
    */
   private final class Result implements Iterator<byte[]> {
     private final RankInput input;
-    private final Consumer<@Nullable String> finish;
+    private final Consumer<@Nullable SourceDeclined> finish;
     private @Nullable Iterator<byte[]> blocks;
     private byte @Nullable [] ahead;
     private boolean finished;
@@ -122,7 +122,7 @@ public record RankTask(GroupSpec spec, long round, RankWork work, MetricsCollect
     /**
      * @param finish takes the reason why the source was declined, or null
      */
-    Result(RankInput input, Consumer<@Nullable String> finish) {
+    Result(RankInput input, Consumer<@Nullable SourceDeclined> finish) {
       this.input = input;
       this.finish = finish;
     }
@@ -130,7 +130,7 @@ public record RankTask(GroupSpec spec, long round, RankWork work, MetricsCollect
     @Override
     public boolean hasNext() {
       if (ahead == null && !finished) {
-        String declined = advance();
+        SourceDeclined declined = advance();
         finished = ahead == null;
         if (finished) {
           finish.accept(declined);
@@ -149,13 +149,13 @@ public record RankTask(GroupSpec spec, long round, RankWork work, MetricsCollect
       return block;
     }
 
-    private @Nullable String advance() {
+    private @Nullable SourceDeclined advance() {
       try {
         blocks = blocks == null ? work.run(input) : blocks;
         ahead = blocks.hasNext() ? blocks.next() : null;
         return null;
       } catch (SourceDeclined e) {
-        return e.reason();
+        return e;
       } catch (Exception | OutOfMemoryError e) {
         throw ScalaBridge.rethrow(Heap.explain(spec.backend().explain(e)));
       }

@@ -9,4 +9,12 @@ public interface TransformProgram<T, S extends PieceSummary> extends FrameProgra
 
   /** Whether the result is one row, from rank 0. Otherwise each rank contributes a partition. */
   boolean isOneRow();
+
+  /**
+   * Whether the result's order and partitions mean nothing, so that it can be cut for all cores to
+   * read.
+   */
+  default boolean isUnordered() {
+    return false;
+  }
 }

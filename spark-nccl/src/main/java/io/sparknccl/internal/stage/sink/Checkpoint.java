@@ -25,8 +25,8 @@ import org.slf4j.LoggerFactory;
 
 /**
  * A copy of one result's blocks in Spark's checkpoint directory, which outlives any executor. Each
- * rank's file has its blocks, each after its length, and ends in -1, so one cut short is an error.
- * Only the application that wrote it reads it.
+ * partition's file has its blocks, each after its length, and ends in -1, so one cut short is an
+ * error. Only the application that wrote it reads it.
  */
 public record Checkpoint(String folder, SerializableConfiguration conf) implements Serializable {
   private static final Logger LOG = LoggerFactory.getLogger(Checkpoint.class);
@@ -55,8 +55,8 @@ public record Checkpoint(String folder, SerializableConfiguration conf) implemen
     return checkpoint;
   }
 
-  void write(int rank, List<Iterator<byte[]>> parts) throws IOException {
-    try (DataOutputStream out = system().create(file(rank))) {
+  void write(int partition, List<Iterator<byte[]>> parts) throws IOException {
+    try (DataOutputStream out = system().create(file(partition))) {
       for (Iterator<byte[]> blocks : parts) {
         while (blocks.hasNext()) {
           byte[] block = blocks.next();
@@ -68,10 +68,10 @@ public record Checkpoint(String folder, SerializableConfiguration conf) implemen
     }
   }
 
-  /** Returns a rank's blocks, or nothing if they were deleted. Call it on a task's thread. */
-  Optional<Iterator<byte[]>> read(int rank) {
+  /** Returns a partition's blocks, or nothing if they were deleted. Call it on a task's thread. */
+  Optional<Iterator<byte[]>> read(int partition) {
     try {
-      DataInputStream in = system().open(file(rank));
+      DataInputStream in = system().open(file(partition));
       TaskContext.get()
           .addTaskCompletionListener(
               (org.apache.spark.util.TaskCompletionListener) task -> Sockets.closeQuietly(in));
@@ -114,8 +114,8 @@ public record Checkpoint(String folder, SerializableConfiguration conf) implemen
         "Cannot read a collective's result from " + folder + ": " + cause, cause);
   }
 
-  private Path file(int rank) {
-    return new Path(folder, "rank-" + rank);
+  private Path file(int partition) {
+    return new Path(folder, "part-" + partition);
   }
 
   private FileSystem system() throws IOException {

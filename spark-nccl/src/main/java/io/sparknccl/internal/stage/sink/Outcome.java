@@ -12,6 +12,7 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
+import java.util.stream.IntStream;
 import org.apache.spark.TaskContext;
 import org.apache.spark.rdd.RDD;
 import org.jspecify.annotations.Nullable;
@@ -22,12 +23,14 @@ import org.jspecify.annotations.Nullable;
  * @param stored each rank's blocks
  * @param checkpoint a copy of them, where Spark has a checkpoint directory
  * @param places where each rank ran
+ * @param slices the partitions that have the blocks: one for each rank, unless the sink is sliced
  * @param onDriver rank 0's blocks if they were small enough to send, and otherwise none
  */
 public record Outcome(
     RDD<byte[]> stored,
     @Nullable Checkpoint checkpoint,
     List<ExecutorLocation> places,
+    List<Slices.Slice> slices,
     List<byte[]> onDriver,
     CallMetrics metrics) {
   /**
@@ -73,7 +76,7 @@ public record Outcome(
               blocks -> {
                 List<byte[]> all = new ArrayList<>();
                 blocks.forEachRemaining(all::add);
-                return new Outcome(stored, checkpoint, places, all, metrics);
+                return new Outcome(stored, checkpoint, places, slices, all, metrics);
               });
     } finally {
       free();
@@ -99,6 +102,10 @@ public record Outcome(
       places.add(manifest.place());
       manifest.pieces().forEach(size -> onDriver.add(next.next()));
     }
-    return new Outcome(stored, checkpoint, places, onDriver, metrics.apply(places));
+    List<Slices.Slice> slices =
+        IntStream.range(0, places.size())
+            .mapToObj(rank -> new Slices.Slice(rank, places.get(rank)))
+            .toList();
+    return new Outcome(stored, checkpoint, places, slices, onDriver, metrics.apply(places));
   }
 }

@@ -6,12 +6,10 @@ import io.sparknccl.internal.rows.BlockReader;
 import io.sparknccl.internal.rows.BlockVector;
 import io.sparknccl.internal.rows.Iterators;
 import io.sparknccl.internal.rows.Layout;
-import io.sparknccl.internal.stage.storage.ExecutorLocation;
 import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Set;
-import java.util.stream.IntStream;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.connector.catalog.SupportsRead;
@@ -32,16 +30,13 @@ import org.jspecify.annotations.Nullable;
 /** A result that Spark scans as columns, in place in its blocks. */
 final class ResultTable implements SupportsRead, Scan, Batch {
   private final StructType schema;
-  private final List<ExecutorLocation> places;
+  private final List<Slices.Slice> slices;
   private final Readers readers;
 
-  /**
-   * @param places of the ranks that contribute a partition
-   * @param ranks the RDD that holds the blocks
-   */
-  ResultTable(StructType schema, List<ExecutorLocation> places, ResultBlocks blocks, RDD<?> ranks) {
+  /** Takes the result's partitions, and the RDD that holds their blocks. */
+  ResultTable(StructType schema, List<Slices.Slice> slices, ResultBlocks blocks, RDD<?> ranks) {
     this.schema = schema;
-    this.places = places;
+    this.slices = slices;
     this.readers = new Readers(Layout.of(schema), blocks, ranks);
   }
 
@@ -87,9 +82,7 @@ final class ResultTable implements SupportsRead, Scan, Batch {
 
   @Override
   public InputPartition[] planInputPartitions() {
-    return IntStream.range(0, places.size())
-        .mapToObj(rank -> new RankPartition(rank, places.get(rank)))
-        .toArray(InputPartition[]::new);
+    return slices.stream().map(SlicePartition::new).toArray(InputPartition[]::new);
   }
 
   @Override
@@ -97,10 +90,10 @@ final class ResultTable implements SupportsRead, Scan, Batch {
     return readers;
   }
 
-  private record RankPartition(int rank, ExecutorLocation place) implements InputPartition {
+  private record SlicePartition(Slices.Slice slice) implements InputPartition {
     @Override
     public String[] preferredLocations() {
-      return new String[] {place.taskLocation()};
+      return new String[] {slice.place().taskLocation()};
     }
   }
 
@@ -137,7 +130,7 @@ final class ResultTable implements SupportsRead, Scan, Batch {
     }
 
     private Iterator<byte[]> read(InputPartition partition) {
-      return blocks.read(((RankPartition) partition).rank());
+      return blocks.read(((SlicePartition) partition).slice().partition());
     }
   }
 

@@ -1,10 +1,11 @@
 package io.sparknccl.internal.stage.sink;
 
+import static java.util.Objects.requireNonNull;
+
 import io.sparknccl.internal.rows.BlockReader;
 import io.sparknccl.internal.rows.BlockVector;
 import io.sparknccl.internal.rows.Layout;
 import io.sparknccl.internal.shims.DataFrames;
-import io.sparknccl.internal.stage.storage.ExecutorLocation;
 import io.sparknccl.internal.stage.storage.Jobs;
 import io.sparknccl.internal.stage.storage.SourceRdd;
 import io.sparknccl.internal.stage.storage.Stored;
@@ -34,33 +35,46 @@ public final class Results {
   /**
    * Returns the DataFrame.
    *
-   * @param partitions how many ranks, from rank 0, contribute one
+   * @param oneRow whether every rank has the same row, so that only rank 0 contributes
    */
   public static Dataset<Row> wrap(
-      SparkSession spark, Outcome outcome, int partitions, StructType schema) {
+      SparkSession spark, Outcome outcome, boolean oneRow, StructType schema) {
     if (outcome.onDriver().isEmpty()) {
-      return onExecutors(spark, outcome, partitions, schema);
+      return onExecutors(
+          spark, outcome, oneRow ? outcome.slices().subList(0, 1) : outcome.slices(), schema);
     }
     outcome.free();
-    Dataset<Row> result =
+    return holdingNothing(
         DataFrames.ofOneRow(
             spark,
             BlockReader.rows(Layout.of(schema), outcome.onDriver().iterator()).next(),
-            schema);
+            schema));
+  }
+
+  /** Makes a DataFrame a result that has nothing to release. */
+  public static Dataset<Row> holdingNothing(Dataset<Row> result) {
     RELEASES.put(result, () -> {});
     return result;
   }
 
+  /** Makes a query on a result a result itself, whose release frees the same blocks. */
+  public static Dataset<Row> derived(Dataset<Row> result, Dataset<Row> query) {
+    RELEASES.put(query, requireNonNull(RELEASES.get(result)));
+    return query;
+  }
+
   private static Dataset<Row> onExecutors(
-      SparkSession spark, Outcome outcome, int partitions, StructType schema) {
+      SparkSession spark, Outcome outcome, List<Slices.Slice> slices, StructType schema) {
     RDD<byte[]> ranks = outcome.stored();
     Checkpoint checkpoint = outcome.checkpoint();
-    List<ExecutorLocation> places = outcome.places().subList(0, partitions);
-    ResultBlocks blocks = new ResultBlocks(new Stored<>(ranks.id(), byte[].class), checkpoint);
+
+    ResultBlocks blocks =
+        new ResultBlocks(
+            new Stored<>(ranks.id(), byte[].class), checkpoint, outcome.places().size());
     Dataset<Row> result =
         BlockVector.serves(schema) && hasDistinctNames(schema)
-            ? DataFrames.ofTable(spark, new ResultTable(schema, places, blocks, ranks), schema)
-            : DataFrames.ofRows(spark, rows(blocks, Layout.of(schema), places, ranks), schema);
+            ? DataFrames.ofTable(spark, new ResultTable(schema, slices, blocks, ranks), schema)
+            : DataFrames.ofRows(spark, rows(blocks, Layout.of(schema), slices, ranks), schema);
     WeakReference<RDD<?>> stored = new WeakReference<>(ranks);
     RELEASES.put(
         result,
@@ -91,12 +105,12 @@ public final class Results {
   }
 
   private static RDD<InternalRow> rows(
-      ResultBlocks blocks, Layout layout, List<ExecutorLocation> places, RDD<?> ranks) {
+      ResultBlocks blocks, Layout layout, List<Slices.Slice> slices, RDD<?> ranks) {
     return new SourceRdd<>(
         ranks.sparkContext(),
         InternalRow.class,
-        places.stream().map(Optional::of).toList(),
-        rank -> BlockReader.rows(layout, blocks.read(rank)),
+        slices.stream().map(slice -> Optional.of(slice.place())).toList(),
+        index -> BlockReader.rows(layout, blocks.read(slices.get(index).partition())),
         ranks);
   }
 }

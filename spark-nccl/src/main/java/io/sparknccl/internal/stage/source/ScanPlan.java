@@ -37,7 +37,7 @@ record ScanPlan(SparkPlan scan, Selection selection) {
   private static ScanPlan walk(SparkPlan plan) {
     if (plan instanceof ProjectExec project) {
       ScanPlan below = walk(project.child());
-      Expressions expressions = new Expressions(project.child(), below.selection().columns());
+      Expressions expressions = Expressions.on(project.child(), below.selection());
       List<DeviceExpression> columns =
           ScalaBridge.callForSeq(project, "projectList", NamedExpression.class).stream()
               .map(column -> expressions.translate((Expression) column))
@@ -45,14 +45,9 @@ record ScanPlan(SparkPlan scan, Selection selection) {
       return new ScanPlan(below.scan(), new Selection(columns, below.selection().condition()));
     } else if (plan instanceof FilterExec filter) {
       ScanPlan below = walk(filter.child());
-      List<DeviceExpression> columns = below.selection().columns();
-      DeviceExpression own = new Expressions(filter.child(), columns).translate(filter.condition());
-      DeviceExpression earlier = below.selection().condition();
-      DeviceExpression both =
-          earlier == null
-              ? own
-              : new DeviceExpression.Binary(DeviceExpression.Operator.AND, earlier, own);
-      return new ScanPlan(below.scan(), new Selection(columns, both));
+      Expressions expressions = Expressions.on(filter.child(), below.selection());
+      DeviceExpression both = expressions.and(expressions.translate(filter.condition()));
+      return new ScanPlan(below.scan(), new Selection(below.selection().columns(), both));
     } else if (plan instanceof FileSourceScanExec || plan instanceof RowDataSourceScanExec) {
       if (plan instanceof FileSourceScanExec files) {
         // Before the expression that builds that column is declined with a reason of its own.
