@@ -108,7 +108,7 @@ class SparkCollectives:
         _jvm.call(lambda: self._group.uncache(table._jdf))
 
     def last_metrics(self) -> _metrics.CallMetrics | None:
-        """Where the time went in the latest successful call."""
+        """Where the time went in the latest successful call, unless Spark ran it."""
         return _metrics.from_java(self._group.lastMetrics())
 
     @staticmethod

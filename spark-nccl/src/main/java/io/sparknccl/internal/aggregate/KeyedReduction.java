@@ -104,7 +104,7 @@ public final class KeyedReduction {
   }
 
   private int ownerOf(long hash) {
-    return (int) ((hash >>> 32) * comm.size() >>> 32);
+    return (int) (((hash >>> 32) * comm.size()) >>> 32);
   }
 
   private final class Pass {

@@ -46,7 +46,10 @@ final class Grouping {
     this.closer = closer;
   }
 
-  /** Asks for states of the groups of the keys and of some more columns. */
+  /**
+   * Asks for states of the groups of the keys and of some more columns. The first that is asked for
+   * has the keys of the result.
+   */
   Partials by(List<Integer> more, Folding folding) {
     List<Integer> columns = Stream.concat(IntStream.range(0, keys).boxed(), more.stream()).toList();
     Partials partials =
@@ -95,6 +98,8 @@ final class Grouping {
         all.forEach(partials -> partials.add(none));
       }
     }
+    // Further keys keep their signs, which a percentile shows.
+    Tables.columns(all.get(0).merged()).subList(0, keys).forEach(Groups::unsignZeros);
     return all.stream().mapToLong(partials -> partials.merged().getRowCount()).sum();
   }
 

@@ -115,16 +115,14 @@ final class Groups {
 
   /** Returns each group's key, given the columns that the groups were found from. */
   List<ColumnVector> keys(List<ColumnVector> columns, Closer closer) {
-    if (columns.isEmpty()) {
-      return List.of();
+    return columns.isEmpty() ? List.of() : take(columns, requireNonNull(firsts), closer);
+  }
+
+  /** Turns -0.0 into 0.0, in a column that nothing else uses. */
+  static void unsignZeros(ColumnVector key) {
+    if (key.getType().equals(DType.FLOAT32) || key.getType().equals(DType.FLOAT64)) {
+      KERNELS.launch("unsign_zeros", key.getRowCount(), key.getRowCount(), key);
     }
-    List<ColumnVector> keys = take(columns, requireNonNull(firsts), closer);
-    for (ColumnVector key : keys) {
-      if (key.getType().equals(DType.FLOAT32) || key.getType().equals(DType.FLOAT64)) {
-        KERNELS.launch("unsign_zeros", count, count, key);
-      }
-    }
-    return keys;
   }
 
   /** Copies one row for each group, whose number is in {@code chosen}. */

@@ -23,8 +23,10 @@ import org.apache.spark.sql.catalyst.plans.logical.Aggregate;
 import org.apache.spark.sql.catalyst.plans.logical.Expand;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.catalyst.plans.logical.Project;
+import org.apache.spark.sql.catalyst.plans.logical.Sort;
 import org.apache.spark.sql.catalyst.plans.logical.SubqueryAlias;
 import org.apache.spark.sql.catalyst.plans.logical.View;
+import org.apache.spark.sql.catalyst.plans.logical.Window;
 import org.apache.spark.sql.catalyst.plans.logical.WithCTE;
 
 /**
@@ -79,6 +81,11 @@ public final class SplitQuery {
   /** Returns the query's result, given rows of {@link GroupBy#resultSchema}. */
   public Dataset<Row> finish(Dataset<Row> measured) {
     return below(above, Trees.project(results, columns.bind(measured.queryExecution().analyzed())));
+  }
+
+  /** Whether Spark sorts the groups afterwards. */
+  public boolean reorders() {
+    return above.stream().anyMatch(node -> node instanceof Sort || node instanceof Window);
   }
 
   /** Such as {@code sum(amount) for each shop}. */

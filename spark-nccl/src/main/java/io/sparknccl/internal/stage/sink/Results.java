@@ -27,8 +27,10 @@ import org.apache.spark.sql.types.StructType;
 /** Shows what the ranks produced as an ordinary DataFrame. */
 public final class Results {
   /** A value holds its RDD weakly: this map drops a dead entry only when it is next used. */
-  private static final Map<Dataset<?>, Runnable> RELEASES =
+  private static final Map<Dataset<?>, Held> RESULTS =
       Collections.synchronizedMap(new WeakHashMap<>());
+
+  private record Held(int partitions, Runnable release) {}
 
   private Results() {}
 
@@ -53,14 +55,19 @@ public final class Results {
 
   /** Makes a DataFrame a result that has nothing to release. */
   public static Dataset<Row> holdingNothing(Dataset<Row> result) {
-    RELEASES.put(result, () -> {});
+    RESULTS.put(result, new Held(0, () -> {}));
     return result;
   }
 
   /** Makes a query on a result a result itself, whose release frees the same blocks. */
   public static Dataset<Row> derived(Dataset<Row> result, Dataset<Row> query) {
-    RELEASES.put(query, requireNonNull(RELEASES.get(result)));
+    RESULTS.put(query, requireNonNull(RESULTS.get(result)));
     return query;
+  }
+
+  /** How many partitions of a result the executors hold. */
+  public static int partitions(Dataset<Row> result) {
+    return requireNonNull(RESULTS.get(result)).partitions();
   }
 
   private static Dataset<Row> onExecutors(
@@ -76,23 +83,25 @@ public final class Results {
             ? DataFrames.ofTable(spark, new ResultTable(schema, slices, blocks, ranks), schema)
             : DataFrames.ofRows(spark, rows(blocks, Layout.of(schema), slices, ranks), schema);
     WeakReference<RDD<?>> stored = new WeakReference<>(ranks);
-    RELEASES.put(
+    RESULTS.put(
         result,
-        () -> {
-          Optional.ofNullable(stored.get()).ifPresent(Jobs::free);
-          Optional.ofNullable(checkpoint).ifPresent(Checkpoint::delete);
-        });
+        new Held(
+            slices.size(),
+            () -> {
+              Optional.ofNullable(stored.get()).ifPresent(Jobs::free);
+              Optional.ofNullable(checkpoint).ifPresent(Checkpoint::delete);
+            }));
     return result;
   }
 
   /** Frees a result's blocks now, and not when the driver next collects its garbage. */
   public static void release(Dataset<?> result) {
-    Runnable release = RELEASES.get(result);
-    if (release == null) {
+    Held held = RESULTS.get(result);
+    if (held == null) {
       throw new IllegalArgumentException(
           "Cannot release this DataFrame: pass the very one that a collective returned.");
     }
-    release.run();
+    held.release().run();
   }
 
   /** A columnar scan looks up its columns' types by name. */
