@@ -35,6 +35,13 @@ def test_reduce_by_key(spark, group):
     assert sorted(both.collect()) == [(False, 0, 4), (False, 1, 5), (True, 0, 2), (True, 1, 3)]
 
 
+def test_aggregate_and_explain(spark, group):
+    query = spark.range(6).selectExpr("id % 2 parity", "id").groupBy("parity").avg("id")
+    assert sorted(group.aggregate(query).collect()) == [(0, 2), (1, 3)]
+    assert (group.last_metrics() is None) == (group.backend == "tcp")
+    assert "The GPUs compute avg(id) for each parity" in group.explain(query)
+
+
 def test_all_reduce_by_position(spark, group):
     df = spark.range(0, 6, 1, 3).selectExpr("id", "nullif(id, 1) gaps")
     assert group.all_reduce_by_position(df, "sum", "id", "gaps").collect() == [(6, 6), (9, 8)]

@@ -58,6 +58,12 @@ def test_a_script_with_the_wheel(shell, commands, tmp_path):
 
 
 @pytest.mark.full
+def test_the_opening_example(shell, commands):
+    output = shell("python sales.py").replace(" ", "")
+    assert "|0|249500|499.0|\n|1|250000|500.0|" in output
+
+
+@pytest.mark.full
 def test_a_notebook_with_the_wheel(commands, tmp_path):
     cell = nbformat.v4.new_code_cell((tmp_path / "job.py").read_text())
     notebook = nbformat.v4.new_notebook(cells=[cell])

@@ -30,6 +30,7 @@ import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.BiConsumer;
 import java.util.function.Supplier;
 import java.util.stream.DoubleStream;
 import java.util.stream.LongStream;
@@ -58,6 +59,8 @@ class ByKeyTest {
   private final SparkSession spark = Sessions.contract();
   private final SparkCollectives group = Sessions.group(spark, Sessions.ON_GPU ? 2 : 3);
 
+  @TempDir Path folder;
+
   @ParameterizedTest
   @EnumSource(ReduceOp.class)
   void eachKeyHasSparksAggregates(ReduceOp op) {
@@ -77,12 +80,16 @@ class ByKeyTest {
     List<Row> rows = Stream.generate(() -> Aggregates.row(data, schema, op)).limit(90).toList();
     // One key has most rows, and others have one or two, some with only nulls.
     Dataset<Row> input =
-        spark
-            .createDataFrame(rows, schema)
-            .selectExpr("if(c0 % 2 = 0 or c2 < 0, null, int(c2 * 20)) k", "*");
+        Sources.parquet(
+            spark
+                .createDataFrame(rows, schema)
+                .selectExpr("if(c0 % 2 = 0 or c2 < 0, null, int(c2 * 20)) k", "*"),
+            folder);
     Dataset<Row> flat = Aggregates.flatten(input);
     Column[] aggregates = Aggregates.of(flat.drop("k"), op);
-    Dataset<Row> ours = group.reduceByKey(input, KEY, op, schema.fieldNames());
+    Dataset<Row> ours =
+        Sources.took(
+            Sources.PARQUET, group, group.reduceByKey(input, KEY, op, schema.fieldNames()));
     assertThat(ours.columns()).isEqualTo(input.columns());
     Aggregates.assertSame(
         Aggregates.flatten(ours).orderBy("k"),
@@ -122,15 +129,36 @@ class ByKeyTest {
   }
 
   @Test
-  void filesAndTheCacheGiveTheSameRows(@TempDir Path folder) {
-    Dataset<Row> files =
-        Sources.parquet(spark.range(0, 9, 1, 2).selectExpr("id % 2 k", "id"), folder);
+  void everySourceGivesTheSameRows() {
+    Dataset<Row> rows = spark.range(0, 9, 1, 2).selectExpr("id % 2 k", "id");
+    Dataset<Row> files = Sources.parquet(rows, folder);
     Dataset<Row> table = group.cache(files);
-    for (Dataset<Row> input : List.of(files, table)) {
-      assertThat(Rows.of(group.reduceByKey(input.filter("id > 0"), KEY, AVG, "id")))
-          .containsExactlyInAnyOrder("(0,5.0)", "(1,4.0)");
-    }
+    BiConsumer<String, Dataset<Row>> check =
+        (source, input) ->
+            assertThat(
+                    Rows.of(
+                        Sources.took(
+                            source,
+                            group,
+                            group.reduceByKey(input.filter("id > 0"), KEY, AVG, "id"))))
+                .containsExactlyInAnyOrder("(0,5.0)", "(1,4.0)");
+    check.accept("rows", rows);
+    check.accept(Sources.PARQUET, files);
+    check.accept("cache", table);
     group.uncache(table);
+  }
+
+  @Test
+  void aLargeResultHasManyPartitions() {
+    Dataset<Row> input =
+        Sources.parquet(
+            spark.range(0, 120_000, 1, 3).selectExpr("id k", "array_repeat(id, 24) v"), folder);
+    Dataset<Row> result =
+        Sources.took(Sources.PARQUET, group, group.reduceByKey(input, KEY, SUM, "v"));
+    assertThat(result.rdd().getNumPartitions()).isGreaterThan(group.ranks());
+    assertThat(
+            Rows.of(result.selectExpr("count(*)", "sum(k)", "count_if(v = array_repeat(k, 24))")))
+        .containsExactly("(120000,7199940000,120000)");
   }
 
   @Test
@@ -143,9 +171,11 @@ class ByKeyTest {
   @Test
   void lengthsMayDifferBetweenKeysAndNotWithinOne() {
     Dataset<Row> input =
-        spark
-            .range(0, 6, 1, 6)
-            .selectExpr("string(id % 3) k", "'x' one", "array_repeat(id, int(id % 3)) g");
+        Sources.parquet(
+            spark
+                .range(0, 6, 1, 6)
+                .selectExpr("string(id % 3) k", "'x' one", "array_repeat(id, int(id % 3)) g"),
+            folder);
     assertThat(Rows.of(group.reduceByKey(input, KEY, SUM, "g")))
         .containsExactlyInAnyOrder("('0',[])", "('1',[5])", "('2',[7, 7])");
     assertThatThrownBy(() -> group.reduceByKey(input, List.of("one"), SUM, "g"))
@@ -156,9 +186,11 @@ class ByKeyTest {
   @Test
   void onlyATotalThatOverflowsIsAnErrorAndItNamesItsKey() {
     Dataset<Row> input =
-        spark
-            .range(0, 6, 1, 6)
-            .selectExpr("7 k", "id", "if(id < 3, 1, -1) * 9223372036854775807L big");
+        Sources.parquet(
+            spark
+                .range(0, 6, 1, 6)
+                .selectExpr("7 k", "id", "if(id < 3, 1, -1) * 9223372036854775807L big"),
+            folder);
     assertThat(Rows.of(group.reduceByKey(input, KEY, SUM, "big"))).containsExactly("(7,0)");
     assertThatThrownBy(() -> group.reduceByKey(input.filter("id < 3"), KEY, SUM, "big"))
         .isInstanceOf(CollectiveException.class)

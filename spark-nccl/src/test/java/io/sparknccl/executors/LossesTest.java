@@ -90,8 +90,10 @@ class LossesTest {
     Dataset<Row> plain = all.allGather(spark.range(3).toDF());
     spark.sparkContext().setCheckpointDir(new File(folder, "checkpoints").toString());
     Dataset<Row> kept;
+    Dataset<Row> sliced;
     try {
       kept = all.allGather(spark.range(3).toDF());
+      sliced = all.reduceByKey(spark.range(50).selectExpr("id k", "id"), List.of("k"), SUM, "id");
     } finally {
       spark.sparkContext().setCheckpointDir(null);
     }
@@ -114,6 +116,8 @@ class LossesTest {
     assertThatThrownBy(plain::count).hasMessageContaining("its executor was lost");
     assertThat(Rows.byPartition(kept))
         .isEqualTo(Collections.nCopies(Sessions.EXECUTORS, List.of("(0)", "(1)", "(2)")));
+    assertThat(sliced.filter("k = id").collectAsList()).hasSize(50);
+    SparkCollectives.release(sliced);
     SparkCollectives.release(kept);
     assertThat(new File(folder, "checkpoints").listFiles()[0]).isEmptyDirectory();
   }

@@ -10,17 +10,22 @@ import org.apache.logging.log4j.core.appender.AbstractAppender;
 import org.apache.logging.log4j.core.config.Configurator;
 import org.apache.logging.log4j.core.config.Property;
 
-/** Collects the warnings that the library logs in this process. */
+/** Collects what the library logs in this process. */
 public final class Logs {
   private Logs() {}
 
   public static List<String> warningsOf(Runnable work) {
+    return linesOf(Level.WARN, work);
+  }
+
+  /** Returns the lines of exactly that level. */
+  public static List<String> linesOf(Level level, Runnable work) {
     List<String> lines = new CopyOnWriteArrayList<>();
     AbstractAppender appender =
         new AbstractAppender("warnings", null, null, true, Property.EMPTY_ARRAY) {
           @Override
           public void append(LogEvent event) {
-            if (event.getLevel().equals(Level.WARN)
+            if (event.getLevel().equals(level)
                 && event.getLoggerName().startsWith("io.sparknccl")) {
               lines.add(event.getMessage().getFormattedMessage());
             }
@@ -30,7 +35,7 @@ public final class Logs {
     Level before = library.getLevel();
     appender.start();
     library.addAppender(appender);
-    Configurator.setLevel("io.sparknccl", Level.WARN);
+    Configurator.setLevel("io.sparknccl", level);
     try {
       work.run();
     } finally {

@@ -1,0 +1,170 @@
+package io.sparknccl.contract;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.Assumptions.assumeFalse;
+
+import io.sparknccl.CollectiveException;
+import io.sparknccl.ReduceOp;
+import io.sparknccl.spark.SparkCollectives;
+import io.sparknccl.testing.Answers;
+import io.sparknccl.testing.Contract;
+import io.sparknccl.testing.Logs;
+import io.sparknccl.testing.Queries;
+import io.sparknccl.testing.RandomQueries;
+import io.sparknccl.testing.Rows;
+import io.sparknccl.testing.Sessions;
+import io.sparknccl.testing.Sources;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.functions;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/**
+ * How queries are planned, and which are left to Spark. See {@link Queries#answer} for what runs.
+ */
+@Contract
+class AggregateTest {
+  private final SparkSession spark = Sessions.contract().newSession();
+  private final SparkCollectives group = Sessions.group(Sessions.contract(), 2);
+
+  @BeforeEach
+  void makeTable() {
+    spark.conf().set("spark.sql.codegen.wholeStage", false);
+    spark.conf().set("spark.sql.adaptive.enabled", false);
+    spark.conf().set("spark.sql.shuffle.partitions", 1);
+    spark
+        .range(0, 20, 1, 2)
+        .selectExpr(
+            "id", "nullif(id % 4, 3) k", "string(id % 3) s", "cast(id / 8 as decimal(7,2)) d")
+        .createOrReplaceTempView("t");
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "select k + 1 key, sum(d) / count(*), 7, max(s) || '!' from t group by k having min(id) > 0",
+        "select distinct_count key from (select count(distinct s) distinct_count from t)",
+        "with u as (select k, d * 2 e from t) select k key, avg(e), (select max(e) from u) from u group by all",
+        "select k key, rank() over (order by sum(id)) from t group by k",
+        "select n key, count(*) from (select k, count(*) n from t join (select s, max(id) from t group by s) using (s) group by k) group by n",
+        "select sum(d), avg(d), count(*), min(s), stddev(id), corr(id, k), median(id), count(distinct k) from t where id < 0",
+        "select k key, sum(k), avg(k), var_samp(k), covar_pop(k, id), percentile(k, array(0.5)) from t group by 1",
+        "select 'all' key, count(*) from t where id < 0 group by 1",
+        "select s key from t group by s",
+      })
+  void theResultIsSparks(String sql) {
+    Answers.assertSame(Queries.answer(group, spark.sql(sql)), spark.sql(sql), sql);
+  }
+
+  @Test
+  void sparkSortsAndLimitsTheGroups() {
+    Dataset<Row> query = spark.sql("select k from t group by k order by sum(id) desc limit 3");
+    assertThat(Rows.of(Queries.answer(group, query))).containsExactly("(null)", "(2)", "(1)");
+  }
+
+  @Test
+  void aResultCanBeJoinedToItsInput() {
+    Dataset<Row> table = spark.table("t");
+    Dataset<Row> query = table.groupBy("k").agg(functions.max("id").as("last"));
+    Dataset<Row> result = Queries.answer(group, query);
+    assertThat(Rows.of(table.join(result, "k").filter("id = last").select("id")))
+        .containsExactlyInAnyOrder("(16)", "(17)", "(18)");
+    assertThat(Rows.of(result.join(query.toDF("k", "sparks"), "k").filter("last = sparks")))
+        .hasSize(3);
+  }
+
+  static IntStream seeds() {
+    return IntStream.range(0, Sessions.QUICK ? 1 : 4);
+  }
+
+  @ParameterizedTest(name = "seed {0}")
+  @MethodSource("seeds")
+  void seededQueriesHaveSparksResults(int seed) {
+    boolean ansi = seed % 2 == 0;
+    spark.conf().set("spark.sql.ansi.enabled", ansi);
+    spark.conf().set("spark.sql.datetime.java8API.enabled", true);
+    RandomQueries queries = new RandomQueries(seed);
+    queries.table(spark, 2).localCheckpoint().createOrReplaceTempView("random");
+    for (int i = 0; i < (Sessions.QUICK ? 2 : 6); i++) {
+      String sql = queries.grouped("random", ansi);
+      Answers.assertSame(Queries.answer(group, spark.sql(sql)), spark.sql(sql), sql);
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      value = {
+        "select k, count(*) from t group by rollup(k) | a rollup",
+        "select size(collect_set(s)) from t | only Spark computes collect_set",
+        "select array(k), count(*) from t group by 1 | array<bigint>",
+        "select percentile(id, 0.5, 2) from t | only Spark computes percentile",
+        "select id from t | no aggregate",
+      })
+  void sparkRunsWhatTheGpusCannotAndOneLineSaysWhy(String sql, String reason) {
+    Dataset<Row> query = spark.sql(sql);
+    assertThat(group.explain(query)).contains("Spark runs the whole query", reason);
+    group.allReduce(spark.table("t"), ReduceOp.SUM, "id");
+    List<Dataset<Row>> result = new ArrayList<>();
+    assertThat(Logs.warningsOf(() -> result.add(group.aggregate(query))))
+        .singleElement()
+        .asString()
+        .contains("Spark runs this query", Sessions.ON_GPU ? reason : "no GPUs");
+    assertThat(group.lastMetrics()).isEmpty();
+    assertThat(Rows.of(result.get(0))).containsExactlyInAnyOrderElementsOf(Rows.of(query));
+    SparkCollectives.release(result.get(0));
+  }
+
+  @Test
+  void aCollatedKeyIsLeftToSpark() {
+    assumeFalse(spark.version().startsWith("3."));
+    assertThat(group.explain(spark.sql("select count(*) from t group by collate(s, 'UTF8_LCASE')")))
+        .contains("Spark runs the whole query", "UTF8_LCASE");
+  }
+
+  @Test
+  void withoutFallbackThatIsAnError() {
+    try (SparkCollectives strict =
+        Sessions.group(spark, 1, Map.of("spark.nccl.fallback", "false"))) {
+      Dataset<Row> query =
+          spark.sql(Sessions.ON_GPU ? "select collect_set(s) from t" : "select count(*) from t");
+      assertThat(strict.explain(query)).startsWith("The call fails");
+      assertThatThrownBy(() -> strict.aggregate(query))
+          .isInstanceOf(CollectiveException.class)
+          .hasMessageContainingAll(
+              "spark.nccl.fallback", Sessions.ON_GPU ? "collect_set" : "no GPUs");
+    }
+  }
+
+  @Test
+  void explainNamesTheSourceAndWhatRunsWhere(@TempDir Path folder) {
+    Dataset<Row> files = Sources.parquet(spark.table("t"), folder);
+    files.createOrReplaceTempView("f");
+    String plan =
+        group.explain(
+            spark.sql(
+                "select k, sum(d * (1 - d)) from f where id % 2 = 0 group by k having count(*) > 1 order by k"));
+    assertThat(plan)
+        .contains(
+            "the files source",
+            "The GPUs compute sum(",
+            "count(1) for each f.k",
+            "Filter and Sort");
+    // This would throw if it ran.
+    assertThat(group.explain(spark.sql("select count(*) from f where raise_error(s) is null")))
+        .contains("the rows source", "only Spark evaluates raise_error");
+  }
+}
