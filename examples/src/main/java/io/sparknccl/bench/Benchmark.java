@@ -13,9 +13,16 @@ import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
 /** Times several ways to compute one result, in turns, and checks every result. */
-final class Benchmark<T> {
+public final class Benchmark<T> {
   /** The times of one candidate, in milliseconds. */
-  record Times(String name, double first, double median, double least, double most) {}
+  public record Times(String name, double first, double median, double least, double most) {
+    public static Times of(String name, double first, double[] runs) {
+      double[] sorted = Arrays.stream(runs).sorted().toArray();
+      int last = sorted.length - 1;
+      double median = (sorted[last / 2] + sorted[sorted.length / 2]) / 2;
+      return new Times(name, first, median, sorted[0], sorted[last]);
+    }
+  }
 
   private final Map<String, Supplier<T>> candidates = new LinkedHashMap<>();
   private final Predicate<T> isRight;
@@ -48,12 +55,8 @@ final class Benchmark<T> {
         timed[i][run] = time(names.get(i));
       }
     }
-    Arrays.stream(timed).forEach(Arrays::sort);
     return IntStream.range(0, first.length)
-        .mapToObj(
-            i ->
-                new Times(
-                    names.get(i), first[i], timed[i][runs / 2], timed[i][0], timed[i][runs - 1]))
+        .mapToObj(i -> Times.of(names.get(i), first[i], timed[i]))
         .toList();
   }
 

@@ -11,16 +11,12 @@ import io.sparknccl.ml.CollectiveLogisticRegression;
 import io.sparknccl.spark.SparkCollectives;
 import java.io.IOException;
 import java.io.PrintWriter;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.function.BiFunction;
 import java.util.function.Function;
-import org.apache.commons.io.FileUtils;
 import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.stat.Summarizer;
 import org.apache.spark.sql.Dataset;
@@ -28,6 +24,7 @@ import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 @Command(
@@ -59,11 +56,7 @@ final class ReduceBench extends GroupCommand {
   @Option(names = "--features", paramLabel = "N")
   int features = 256;
 
-  @Option(
-      names = "--folder",
-      paramLabel = "PATH",
-      description = "Keeps the files for later runs. Default: a temporary one.")
-  @Nullable Path kept;
+  @Mixin DataFolder dataFolder = new DataFolder();
 
   @Option(
       names = "--accelerator",
@@ -84,8 +77,7 @@ final class ReduceBench extends GroupCommand {
       throw new InputException("Invalid options: use at least 1 row, 1 vector and 1 feature.");
     }
     out.printf("%d cores; %s%n", spark.sparkContext().defaultParallelism(), group);
-    Path folder =
-        kept == null ? Files.createTempDirectory("spark-nccl-bench") : kept.toAbsolutePath();
+    Path folder = dataFolder.open();
     try {
       Run run = new Run(spark, group, folder, out);
       for (Case work : cases) {
@@ -98,9 +90,7 @@ final class ReduceBench extends GroupCommand {
         }
       }
     } finally {
-      if (kept == null) {
-        FileUtils.deleteDirectory(folder.toFile());
-      }
+      dataFolder.close(folder);
     }
     return 0;
   }
@@ -126,12 +116,10 @@ final class ReduceBench extends GroupCommand {
       Sums.addSparks(benchmark, "Spark", spark, this::table);
       List<Benchmark.Times> times = new ArrayList<>(benchmark.run(warmUp, runs));
       if (accelerator != null) {
-        Map<String, String> settings = new HashMap<>(cluster.settings);
-        settings.keySet().removeIf(key -> !key.startsWith("spark.rapids."));
         times.addAll(
             AcceleratorPeer.run(
                 accelerator,
-                settings,
+                cluster.settings,
                 ReduceData.table(spark, folder, rows),
                 expected,
                 warmUp,
@@ -246,11 +234,8 @@ final class ReduceBench extends GroupCommand {
     }
 
     private void requireSource(String source, Optional<CallMetrics> latest) {
-      CallMetrics metrics = latest.orElseThrow();
-      boolean slower = !source.equals("rows") && !metrics.sourceReason().isEmpty();
-      if (onGpu() && (slower || !metrics.source().equals(source))) {
-        throw new IllegalStateException(
-            "The call did not run wholly from the " + source + " source: " + metrics);
+      if (onGpu()) {
+        Sources.require(source, latest.orElseThrow());
       }
     }
 

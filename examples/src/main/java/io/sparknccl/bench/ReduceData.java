@@ -7,13 +7,13 @@ import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 
 /** The Parquet files of {@code bench reduce}. Those that a folder has already are used again. */
-final class ReduceData {
-  private static final int FILES = 32;
+public final class ReduceData {
+  public static final int FILES = 32;
 
   private ReduceData() {}
 
   /** The group-by data of db-benchmark, with 100 small groups, no nulls and no order. */
-  static Path table(SparkSession spark, Path folder, long rows) {
+  public static Path table(SparkSession spark, Path folder, long rows) {
     Path path = folder.resolve("table-" + rows);
     if (!isWritten(path)) {
       long many = Math.max(1, rows / 100);
@@ -51,11 +51,12 @@ final class ReduceData {
     return path;
   }
 
-  private static boolean isWritten(Path path) {
+  public static boolean isWritten(Path path) {
     return Files.exists(path.resolve("_SUCCESS"));
   }
 
-  private static String whole(int seed, long most) {
+  /** SQL for a uniform int from 1 to {@code most}. */
+  public static String whole(int seed, long most) {
     return "int(rand(" + seed + ") * " + most + ") + 1";
   }
 
