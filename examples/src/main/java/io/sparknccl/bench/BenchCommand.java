@@ -1,5 +1,6 @@
 package io.sparknccl.bench;
 
+import io.sparknccl.bench.groupby.GroupByBench;
 import picocli.CommandLine.Command;
 
 @Command(
@@ -8,6 +9,7 @@ import picocli.CommandLine.Command;
     subcommands = {
       AggregateBench.class,
       CollectivesBench.class,
+      GroupByBench.class,
       MlBench.class,
       ReduceBench.class,
       StageBench.class,

@@ -87,6 +87,37 @@ class LauncherIT {
     assertThat(run(Map.of(), command).success()).contains(output);
   }
 
+  @Test
+  @Tag("full")
+  void benchGroupByRunsEveryQuery() throws Exception {
+    assertThat(benchGroupBy("--rows 250000 --inputs parquet --skip-spark").success())
+        .contains("q9, parquet", "tpch6, parquet", "Every result agreed");
+  }
+
+  @Test
+  @Tag("full")
+  void benchGroupByClaimsNothingOnTcpAndFailsOnAWrongResult() throws Exception {
+    assertThat(benchGroupBy("--rows 1000 --cases q1,vectors").success())
+        .containsPattern("spark-nccl +q1, capped .* run by Spark")
+        .containsPattern("Spark +vectors, cache .* tuned")
+        .contains("exchanged", "Spark ran our SQL queries", "Every result agreed")
+        .doesNotContainPattern("\\dx");
+
+    try (Stream<Path> files = Files.list(folder.resolve("data/table-1000"))) {
+      Files.delete(files.filter(f -> f.toString().endsWith(".parquet")).findAny().orElseThrow());
+    }
+    Run run = benchGroupBy("--rows 1000 --cases q1 --inputs parquet --skip-spark");
+    assertThat(run.status()).isEqualTo(1);
+    assertThat(run.out()).contains("The result is not Spark's").doesNotContain("run by Spark");
+  }
+
+  private Run benchGroupBy(String flags) throws Exception {
+    String command =
+        "bench groupby --backend tcp --ranks 2 --folder data --vectors 200 --warm-up 0 --runs 1"
+            + " --peer-limit 0 ";
+    return launch(Map.of(), (command + flags).split(" ", -1));
+  }
+
   @ParameterizedTest
   @CsvSource({
     "--master spark:/host,Invalid master",
