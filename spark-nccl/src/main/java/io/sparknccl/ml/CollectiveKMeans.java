@@ -3,6 +3,7 @@ package io.sparknccl.ml;
 import io.sparknccl.CallMetrics;
 import io.sparknccl.internal.ml.Estimators;
 import io.sparknccl.internal.ml.Fit;
+import io.sparknccl.internal.ml.RankParams;
 import io.sparknccl.internal.ml.Summaries;
 import io.sparknccl.internal.ml.algorithms.Clustering;
 import io.sparknccl.internal.ml.algorithms.KMeansTrainer;
@@ -16,19 +17,15 @@ import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.util.Identifiable$;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.types.StructType;
-import org.jspecify.annotations.Nullable;
 
 /**
- * MLlib's {@link KMeans} with Euclidean distance, trained in one barrier stage. It has the same
- * parameters and algorithms, and returns Spark's own model. A seed gives other starting centres
- * than in MLlib, but the same ones on any number of ranks. Cosine distance, {@code solver} and
- * {@code maxBlockSizeInMB} are refused.
+ * MLlib's {@link KMeans} , trained in one barrier stage. It has the same parameters and algorithms,
+ * and returns Spark's own model. A seed gives other starting centres than in MLlib, but the same
+ * ones on any number of ranks.
  */
 @SuppressWarnings({"serial", "unchecked", "this-escape"}) // Scala's classes and generic bridges.
 public final class CollectiveKMeans extends KMeans {
-  private final IntParam numRanks = Estimators.numRanks(uid());
-  private final Param<String> backend = Estimators.backend(uid());
-  private transient volatile @Nullable CallMetrics lastMetrics;
+  private final RankParams ranks = new RankParams(this);
 
   public CollectiveKMeans() {
     this(Identifiable$.MODULE$.randomUID("collectiveKMeans"));
@@ -36,31 +33,27 @@ public final class CollectiveKMeans extends KMeans {
 
   public CollectiveKMeans(String uid) {
     super(uid);
-    setDefault(numRanks, 0);
-    setDefault(backend, Estimators.AUTO);
+
     // Spark derives the default from the name of the class.
     setDefault(seed(), new KMeans().getSeed());
   }
 
   /** Loads an estimator that {@code save} wrote. */
   public static CollectiveKMeans load(String path) {
-    if (KMeans.load(path) instanceof CollectiveKMeans own) {
-      return own;
-    }
-    throw new IllegalArgumentException("Cannot load " + path + ": it holds MLlib's own KMeans.");
+    return Estimators.loaded(CollectiveKMeans.class, KMeans.load(path), path);
   }
 
   /** The number of ranks. The default, 0, follows {@code spark.nccl.ranks}. */
   public IntParam numRanks() {
-    return numRanks;
+    return ranks.numRanks();
   }
 
   public int getNumRanks() {
-    return (Integer) getOrDefault(numRanks);
+    return (Integer) getOrDefault(numRanks());
   }
 
   public CollectiveKMeans setNumRanks(int value) {
-    set(numRanks, value);
+    set(numRanks(), value);
     return this;
   }
 
@@ -69,26 +62,26 @@ public final class CollectiveKMeans extends KMeans {
    * spark.nccl.backend}.
    */
   public Param<String> backend() {
-    return backend;
+    return ranks.backend();
   }
 
   public String getBackend() {
-    return getOrDefault(backend);
+    return getOrDefault(backend());
   }
 
   public CollectiveKMeans setBackend(String value) {
-    set(backend, value);
+    set(backend(), value);
     return this;
   }
 
   /** Where the time went in this instance's latest fit, if there was one. */
   public Optional<CallMetrics> lastMetrics() {
-    return Optional.ofNullable(lastMetrics);
+    return ranks.lastMetrics();
   }
 
   @Override
   public StructType transformSchema(StructType schema) {
-    Estimators.refuseOthers(this, "k", "seed", "initMode", "initSteps");
+    Estimators.refuseOthers(this, "k", "seed", "initMode", "initSteps", "distanceMeasure");
     StructType checked = super.transformSchema(Estimators.withVectors(schema, getFeaturesCol()));
     return schema.add(checked.apply(getPredictionCol()));
   }
@@ -103,15 +96,16 @@ public final class CollectiveKMeans extends KMeans {
             getInitMode().equals("random") ? 0 : getInitSteps(),
             getSeed(),
             getMaxIter(),
-            getTol());
+            getTol(),
+            getDistanceMeasure().equals("cosine"),
+            getFeaturesCol());
     Fit<Clustering, KMeansTrainer> fit =
-        Fit.run(
+        ranks.fit(
             "k-means",
             data,
-            new TrainingColumns(getFeaturesCol(), null, Estimators.weightColumn(this), false),
-            Estimators.overrides(getNumRanks(), getBackend()),
+            TrainingColumns.of(getFeaturesCol(), Estimators.weightColumn(this)),
             (features, classes) -> trainer);
-    lastMetrics = fit.metrics();
+
     double cost = fit.result().cost();
     int iterations = fit.result().iterations();
     org.apache.spark.mllib.linalg.Vector[] centres =
@@ -126,6 +120,11 @@ public final class CollectiveKMeans extends KMeans {
     copyValues(model, ParamMap.empty()).setParent(this);
     Summaries.attach(model, data, iterations, cost);
     return model;
+  }
+
+  /** For Spark itself, which from 4.1 estimates a model's size before the fit. */
+  public long estimateMatadataSize() {
+    return Estimators.parameterBytes(this, new KMeans(uid()));
   }
 
   @Override
@@ -186,6 +185,24 @@ public final class CollectiveKMeans extends KMeans {
   @Override
   public CollectiveKMeans setInitSteps(int value) {
     super.setInitSteps(value);
+    return this;
+  }
+
+  @Override
+  public CollectiveKMeans setDistanceMeasure(String value) {
+    super.setDistanceMeasure(value);
+    return this;
+  }
+
+  @Override
+  public CollectiveKMeans setSolver(String value) {
+    super.setSolver(value);
+    return this;
+  }
+
+  @Override
+  public CollectiveKMeans setMaxBlockSizeInMB(double value) {
+    super.setMaxBlockSizeInMB(value);
     return this;
   }
 }

@@ -2,16 +2,17 @@ package io.sparknccl.ml;
 
 import io.sparknccl.CallMetrics;
 import io.sparknccl.internal.ml.Estimators;
-import io.sparknccl.internal.ml.Fit;
+import io.sparknccl.internal.ml.RankParams;
 import io.sparknccl.internal.ml.Summaries;
+import io.sparknccl.internal.ml.algorithms.HuberTrainer;
+import io.sparknccl.internal.ml.algorithms.LinearModelTrainer;
 import io.sparknccl.internal.ml.algorithms.LinearSolution;
 import io.sparknccl.internal.ml.algorithms.LinearTrainer;
 import io.sparknccl.internal.ml.algorithms.Penalty;
+import io.sparknccl.internal.ml.data.LabelRule;
 import io.sparknccl.internal.ml.data.TrainingColumns;
 import io.sparknccl.internal.ml.optim.Optimizer;
-import java.util.Arrays;
 import java.util.Optional;
-import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.ml.param.IntParam;
 import org.apache.spark.ml.param.Param;
 import org.apache.spark.ml.param.ParamMap;
@@ -20,18 +21,14 @@ import org.apache.spark.ml.regression.LinearRegressionModel;
 import org.apache.spark.ml.util.Identifiable$;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.types.StructType;
-import org.jspecify.annotations.Nullable;
 
 /**
- * MLlib's {@link LinearRegression} with squared error, trained in one barrier stage. It has the
- * same parameters, objective and choice of solver, and returns Spark's own model. The Huber loss,
- * {@code aggregationDepth} and {@code maxBlockSizeInMB} are refused.
+ * MLlib's {@link LinearRegression} , trained in one barrier stage. It has the same parameters,
+ * objective and choice of solver, and returns Spark's own model.
  */
 @SuppressWarnings({"serial", "unchecked", "this-escape"}) // Scala's classes and generic bridges.
 public final class CollectiveLinearRegression extends LinearRegression {
-  private final IntParam numRanks = Estimators.numRanks(uid());
-  private final Param<String> backend = Estimators.backend(uid());
-  private transient volatile @Nullable CallMetrics lastMetrics;
+  private final RankParams ranks = new RankParams(this);
 
   public CollectiveLinearRegression() {
     this(Identifiable$.MODULE$.randomUID("collectiveLinReg"));
@@ -39,30 +36,24 @@ public final class CollectiveLinearRegression extends LinearRegression {
 
   public CollectiveLinearRegression(String uid) {
     super(uid);
-    setDefault(numRanks, 0);
-    setDefault(backend, Estimators.AUTO);
   }
 
   /** Loads an estimator that {@code save} wrote. */
   public static CollectiveLinearRegression load(String path) {
-    if (LinearRegression.load(path) instanceof CollectiveLinearRegression own) {
-      return own;
-    }
-    throw new IllegalArgumentException(
-        "Cannot load " + path + ": it holds MLlib's own LinearRegression.");
+    return Estimators.loaded(CollectiveLinearRegression.class, LinearRegression.load(path), path);
   }
 
   /** The number of ranks. The default, 0, follows {@code spark.nccl.ranks}. */
   public IntParam numRanks() {
-    return numRanks;
+    return ranks.numRanks();
   }
 
   public int getNumRanks() {
-    return (Integer) getOrDefault(numRanks);
+    return (Integer) getOrDefault(numRanks());
   }
 
   public CollectiveLinearRegression setNumRanks(int value) {
-    set(numRanks, value);
+    set(numRanks(), value);
     return this;
   }
 
@@ -71,33 +62,26 @@ public final class CollectiveLinearRegression extends LinearRegression {
    * spark.nccl.backend}.
    */
   public Param<String> backend() {
-    return backend;
+    return ranks.backend();
   }
 
   public String getBackend() {
-    return getOrDefault(backend);
+    return getOrDefault(backend());
   }
 
   public CollectiveLinearRegression setBackend(String value) {
-    set(backend, value);
+    set(backend(), value);
     return this;
   }
 
   /** Where the time went in this instance's latest fit, if there was one. */
   public Optional<CallMetrics> lastMetrics() {
-    return Optional.ofNullable(lastMetrics);
+    return ranks.lastMetrics();
   }
 
   @Override
   public StructType transformSchema(StructType schema) {
-    Estimators.refuseOthers(
-        this,
-        "labelCol",
-        "regParam",
-        "elasticNetParam",
-        "fitIntercept",
-        "standardization",
-        "solver");
+    Estimators.refuseOthers(this, "elasticNetParam", "loss", "epsilon");
     return super.transformSchema(Estimators.withVectors(schema, getFeaturesCol()));
   }
 
@@ -105,51 +89,48 @@ public final class CollectiveLinearRegression extends LinearRegression {
   @Override
   public LinearRegressionModel fit(Dataset<?> data) {
     transformSchema(data.schema());
-    Fit<LinearSolution, LinearTrainer> fit =
-        Fit.run(
-            "linear regression",
-            data,
-            new TrainingColumns(
-                getFeaturesCol(), getLabelCol(), Estimators.weightColumn(this), false),
-            Estimators.overrides(getNumRanks(), getBackend()),
-            (features, classes) -> trainer(features));
-    lastMetrics = fit.metrics();
-    if (!fit.result().exists()) {
-      throw new IllegalArgumentException(
-          "Cannot regularise: column `"
-              + getLabelCol()
-              + "` is constant. Set fitIntercept to true, or regParam to 0.");
-    }
-    double[] all = fit.result().coefficients();
-    double[] slopes = Arrays.copyOf(all, fit.features());
+    LinearSolution solution =
+        ranks
+            .fit(
+                "linear regression",
+                data,
+                TrainingColumns.of(
+                    getFeaturesCol(),
+                    getLabelCol(),
+                    Estimators.weightColumn(this),
+                    LabelRule.Plain.REAL),
+                (features, classes) -> trainer(features))
+            .result()
+            .orRefuse(getLabelCol());
     LinearRegressionModel model =
-        new LinearRegressionModel(uid(), Vectors.dense(slopes).compressed(), all[slopes.length]);
+        new LinearRegressionModel(
+            uid(), solution.slopes().compressed(), solution.intercept(), solution.scale());
     copyValues(model, ParamMap.empty()).setParent(this);
     Summaries.attach(
         model,
         data,
-        fit.result().history(),
-        fit.result().variances(),
-        getFitIntercept() ? all : slopes);
+        solution.history(),
+        solution.variances(),
+        getFitIntercept() ? solution.coefficients() : solution.slopes().toArray());
     return model;
   }
 
-  private LinearTrainer trainer(int features) {
-    int most = LinearRegression.MAX_FEATURES_FOR_NORMAL_SOLVER();
-    if (getSolver().equals("normal") && features > most) {
-      throw new IllegalArgumentException(
-          "Cannot use solver = normal on "
-              + features
-              + " features: it takes at most "
-              + most
-              + ". Use l-bfgs.");
+  private LinearModelTrainer trainer(int features) {
+    Penalty penalty = new Penalty(getRegParam(), getElasticNetParam(), getStandardization());
+    Optimizer optimizer = new Optimizer(getMaxIter(), getTol());
+    if (getLoss().equals("huber")) {
+      return new HuberTrainer(getEpsilon(), getFitIntercept(), penalty, optimizer);
     }
-    return new LinearTrainer(
-        features,
-        !getSolver().equals("l-bfgs") && features <= most,
-        getFitIntercept(),
-        new Penalty(getRegParam(), getElasticNetParam(), getStandardization()),
-        new Optimizer(getMaxIter(), getTol()));
+    if (getSolver().equals("normal")) {
+      Estimators.checkNormal(features, "solver = normal", "Use l-bfgs.");
+    }
+    boolean normal = !getSolver().equals("l-bfgs") && features <= MAX_FEATURES_FOR_NORMAL_SOLVER();
+    return new LinearTrainer(features, normal, getFitIntercept(), penalty, optimizer);
+  }
+
+  /** For Spark itself, which from 4.1 estimates a model's size before the fit. */
+  public long estimateMatadataSize() {
+    return Estimators.parameterBytes(this, new LinearRegression(uid()));
   }
 
   @Override
@@ -222,6 +203,30 @@ public final class CollectiveLinearRegression extends LinearRegression {
   @Override
   public CollectiveLinearRegression setSolver(String value) {
     super.setSolver(value);
+    return this;
+  }
+
+  @Override
+  public CollectiveLinearRegression setLoss(String value) {
+    super.setLoss(value);
+    return this;
+  }
+
+  @Override
+  public CollectiveLinearRegression setEpsilon(double value) {
+    super.setEpsilon(value);
+    return this;
+  }
+
+  @Override
+  public CollectiveLinearRegression setMaxBlockSizeInMB(double value) {
+    super.setMaxBlockSizeInMB(value);
+    return this;
+  }
+
+  @Override
+  public CollectiveLinearRegression setAggregationDepth(int value) {
+    super.setAggregationDepth(value);
     return this;
   }
 }

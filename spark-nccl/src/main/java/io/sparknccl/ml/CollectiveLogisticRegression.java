@@ -3,41 +3,44 @@ package io.sparknccl.ml;
 import io.sparknccl.CallMetrics;
 import io.sparknccl.internal.ml.Estimators;
 import io.sparknccl.internal.ml.Fit;
+import io.sparknccl.internal.ml.LogisticConstraints;
+import io.sparknccl.internal.ml.RankParams;
 import io.sparknccl.internal.ml.Summaries;
 import io.sparknccl.internal.ml.algorithms.LinearSolution;
 import io.sparknccl.internal.ml.algorithms.LogisticTrainer;
 import io.sparknccl.internal.ml.algorithms.Penalty;
+import io.sparknccl.internal.ml.data.LabelRule;
 import io.sparknccl.internal.ml.data.TrainingColumns;
 import io.sparknccl.internal.ml.optim.Optimizer;
 import java.util.Arrays;
 import java.util.Locale;
 import java.util.Optional;
-import org.apache.spark.ml.attribute.Attribute;
-import org.apache.spark.ml.attribute.BinaryAttribute;
-import org.apache.spark.ml.attribute.NominalAttribute;
 import org.apache.spark.ml.classification.LogisticRegression;
 import org.apache.spark.ml.classification.LogisticRegressionModel;
 import org.apache.spark.ml.linalg.DenseMatrix;
+import org.apache.spark.ml.linalg.Matrix;
+import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.ml.param.IntParam;
 import org.apache.spark.ml.param.Param;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.util.Identifiable$;
 import org.apache.spark.sql.Dataset;
-import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * MLlib's {@link LogisticRegression}, binomial and multinomial, trained in one barrier stage. It
- * has the same parameters and objective, and returns Spark's own model. Bounds, an initial model,
- * {@code aggregationDepth} and {@code maxBlockSizeInMB} are refused.
+ * has the same parameters and objective, and returns Spark's own model.
  */
 @SuppressWarnings({"serial", "unchecked", "this-escape"}) // Scala's classes and generic bridges.
 public final class CollectiveLogisticRegression extends LogisticRegression {
-  private final IntParam numRanks = Estimators.numRanks(uid());
-  private final Param<String> backend = Estimators.backend(uid());
-  private transient volatile @Nullable CallMetrics lastMetrics;
+  private static final Logger LOG = LoggerFactory.getLogger(CollectiveLogisticRegression.class);
+
+  private final RankParams ranks = new RankParams(this);
+  private @Nullable LogisticRegressionModel initialModel;
 
   public CollectiveLogisticRegression() {
     this(Identifiable$.MODULE$.randomUID("collectiveLogreg"));
@@ -45,30 +48,25 @@ public final class CollectiveLogisticRegression extends LogisticRegression {
 
   public CollectiveLogisticRegression(String uid) {
     super(uid);
-    setDefault(numRanks, 0);
-    setDefault(backend, Estimators.AUTO);
   }
 
   /** Loads an estimator that {@code save} wrote. */
   public static CollectiveLogisticRegression load(String path) {
-    if (LogisticRegression.load(path) instanceof CollectiveLogisticRegression own) {
-      return own;
-    }
-    throw new IllegalArgumentException(
-        "Cannot load " + path + ": it holds MLlib's own LogisticRegression.");
+    return Estimators.loaded(
+        CollectiveLogisticRegression.class, LogisticRegression.load(path), path);
   }
 
   /** The number of ranks. The default, 0, follows {@code spark.nccl.ranks}. */
   public IntParam numRanks() {
-    return numRanks;
+    return ranks.numRanks();
   }
 
   public int getNumRanks() {
-    return (Integer) getOrDefault(numRanks);
+    return (Integer) getOrDefault(numRanks());
   }
 
   public CollectiveLogisticRegression setNumRanks(int value) {
-    set(numRanks, value);
+    set(numRanks(), value);
     return this;
   }
 
@@ -77,37 +75,37 @@ public final class CollectiveLogisticRegression extends LogisticRegression {
    * spark.nccl.backend}.
    */
   public Param<String> backend() {
-    return backend;
+    return ranks.backend();
   }
 
   public String getBackend() {
-    return getOrDefault(backend);
+    return getOrDefault(backend());
   }
 
   public CollectiveLogisticRegression setBackend(String value) {
-    set(backend, value);
+    set(backend(), value);
     return this;
   }
 
   /** Where the time went in this instance's latest fit, if there was one. */
   public Optional<CallMetrics> lastMetrics() {
-    return Optional.ofNullable(lastMetrics);
+    return ranks.lastMetrics();
   }
 
   @Override
   public StructType transformSchema(StructType schema) {
     Estimators.refuseOthers(
         this,
-        "labelCol",
         "probabilityCol",
         "rawPredictionCol",
-        "regParam",
         "elasticNetParam",
-        "fitIntercept",
-        "standardization",
         "family",
         "threshold",
-        "thresholds");
+        "thresholds",
+        "lowerBoundsOnCoefficients",
+        "upperBoundsOnCoefficients",
+        "lowerBoundsOnIntercepts",
+        "upperBoundsOnIntercepts");
     return super.transformSchema(Estimators.withVectors(schema, getFeaturesCol()));
   }
 
@@ -115,16 +113,22 @@ public final class CollectiveLogisticRegression extends LogisticRegression {
   @Override
   public LogisticRegressionModel fit(Dataset<?> data) {
     transformSchema(data.schema());
-    int declared = declaredClasses(data.select(getLabelCol()).schema().fields()[0]);
+    int declared = Estimators.declaredClasses(data, getLabelCol());
     Fit<LinearSolution, LogisticTrainer> fit =
-        Fit.run(
+        ranks.fit(
             "logistic regression",
             data,
-            new TrainingColumns(
-                getFeaturesCol(), getLabelCol(), Estimators.weightColumn(this), true),
-            Estimators.overrides(getNumRanks(), getBackend()),
-            (features, classes) -> trainer(classes, declared));
-    lastMetrics = fit.metrics();
+            TrainingColumns.of(
+                getFeaturesCol(),
+                getLabelCol(),
+                Estimators.weightColumn(this),
+                LabelRule.Plain.CLASSES),
+            (features, classes) -> trainer(features, classes, declared));
+    if (initialModel != null && fit.trainer().initial() == null) {
+      LOG.warn(
+          "The initial model was ignored: its shape or its fitIntercept is not this fit's, or it is not finite.");
+    }
+
     int outputs = fit.trainer().outputs();
     double[] all = fit.result().coefficients();
     int intercepts = outputs * fit.features();
@@ -142,13 +146,14 @@ public final class CollectiveLogisticRegression extends LogisticRegression {
     return model;
   }
 
-  /** Always throws: a fit starts from the labels' distribution. */
+  /** Starts from that model's coefficients. As in MLlib, a copy of this estimator does not. */
   @Override
   public CollectiveLogisticRegression setInitialModel(LogisticRegressionModel model) {
-    throw Estimators.unsupported(this, "initialModel");
+    initialModel = model;
+    return this;
   }
 
-  private LogisticTrainer trainer(int seen, int declared) {
+  private LogisticTrainer trainer(int features, int seen, int declared) {
     String family = getFamily().toLowerCase(Locale.ROOT);
     int classes = declared > 0 ? declared : seen;
     if (seen > classes || (family.equals("binomial") && classes > 2)) {
@@ -158,8 +163,10 @@ public final class CollectiveLogisticRegression extends LogisticRegression {
                   Math.max(seen, classes) - 1,
                   getLabelCol(),
                   seen > classes
-                      ? "its metadata declares " + classes + " classes"
-                      : "the binomial family takes 0 and 1"));
+                      ? "its metadata declares "
+                          + classes
+                          + " classes, which is less than the number of unique labels"
+                      : "the binomial family takes 0 and 1. Binomial family only supports 1 or 2 outcome classes"));
     }
     if (isDefined(thresholds()) && getThresholds().length != classes) {
       throw new IllegalArgumentException(
@@ -169,21 +176,22 @@ public final class CollectiveLogisticRegression extends LogisticRegression {
               + classes
               + " classes.");
     }
+    boolean multinomial = family.equals("multinomial") || classes > 2;
+    LogisticConstraints constraints =
+        new LogisticConstraints(this, multinomial ? classes : 1, features);
     return new LogisticTrainer(
         classes,
-        family.equals("multinomial") || classes > 2,
+        multinomial,
         getFitIntercept(),
         new Penalty(getRegParam(), getElasticNetParam(), getStandardization()),
-        new Optimizer(getMaxIter(), getTol()));
+        new Optimizer(getMaxIter(), getTol()),
+        constraints.bounds(),
+        initialModel == null ? null : constraints.start(initialModel));
   }
 
-  /** Returns the number of classes in the column's metadata, or 0. */
-  private static int declaredClasses(StructField label) {
-    Attribute attribute = Attribute.fromStructField(label);
-    if (attribute instanceof NominalAttribute nominal && nominal.getNumValues().isDefined()) {
-      return (Integer) nominal.getNumValues().get();
-    }
-    return attribute instanceof BinaryAttribute ? 2 : 0;
+  /** For Spark itself, which from 4.1 estimates a model's size before the fit. */
+  public long estimateMatadataSize() {
+    return Estimators.parameterBytes(this, new LogisticRegression(uid()));
   }
 
   @Override
@@ -280,6 +288,42 @@ public final class CollectiveLogisticRegression extends LogisticRegression {
   @Override
   public CollectiveLogisticRegression setRawPredictionCol(String value) {
     super.setRawPredictionCol(value);
+    return this;
+  }
+
+  @Override
+  public CollectiveLogisticRegression setLowerBoundsOnCoefficients(Matrix value) {
+    super.setLowerBoundsOnCoefficients(value);
+    return this;
+  }
+
+  @Override
+  public CollectiveLogisticRegression setUpperBoundsOnCoefficients(Matrix value) {
+    super.setUpperBoundsOnCoefficients(value);
+    return this;
+  }
+
+  @Override
+  public CollectiveLogisticRegression setLowerBoundsOnIntercepts(Vector value) {
+    super.setLowerBoundsOnIntercepts(value);
+    return this;
+  }
+
+  @Override
+  public CollectiveLogisticRegression setUpperBoundsOnIntercepts(Vector value) {
+    super.setUpperBoundsOnIntercepts(value);
+    return this;
+  }
+
+  @Override
+  public CollectiveLogisticRegression setMaxBlockSizeInMB(double value) {
+    super.setMaxBlockSizeInMB(value);
+    return this;
+  }
+
+  @Override
+  public CollectiveLogisticRegression setAggregationDepth(int value) {
+    super.setAggregationDepth(value);
     return this;
   }
 }

@@ -10,6 +10,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
+import java.util.function.DoubleUnaryOperator;
 import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import org.apache.spark.api.java.JavaSparkContext;
@@ -96,6 +97,28 @@ final class Data {
                     row.get(0),
                     Vectors.dense(features.apply(row.<Vector>getAs(1).toArray().clone())),
                     row.get(2)))
+        .toList();
+  }
+
+  static List<Row> stored(List<Row> rows, Storage storage) {
+    return IntStream.range(0, rows.size())
+        .mapToObj(
+            i -> {
+              Vector vector = rows.get(i).getAs(1);
+              boolean sparse =
+                  storage == Storage.SPARSE || (storage == Storage.MIXED && i % 3 == 0);
+              return RowFactory.create(
+                  rows.get(i).get(0),
+                  sparse ? vector.toSparse() : vector.toDense(),
+                  rows.get(i).get(2));
+            })
+        .toList();
+  }
+
+  static List<Row> relabel(List<Row> rows, DoubleUnaryOperator label) {
+    return rows.stream()
+        .map(
+            row -> RowFactory.create(label.applyAsDouble(row.getDouble(0)), row.get(1), row.get(2)))
         .toList();
   }
 

@@ -2,12 +2,18 @@ package io.sparknccl.ml;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.sparknccl.testing.Sessions;
+import io.sparknccl.testing.Sources;
+import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.function.BiConsumer;
 import java.util.stream.DoubleStream;
+import java.util.stream.IntStream;
 import org.apache.spark.ml.Estimator;
 import org.apache.spark.ml.Model;
+import org.apache.spark.ml.classification.LinearSVCModel;
 import org.apache.spark.ml.classification.LogisticRegression;
 import org.apache.spark.ml.classification.LogisticRegressionModel;
 import org.apache.spark.ml.linalg.Vectors;
@@ -80,22 +86,43 @@ final class Fits {
   }
 
   static double[] slopes(Model<?> model) {
+    if (model instanceof LinearSVCModel svc) {
+      return svc.coefficients().toArray();
+    }
     return model instanceof LogisticRegressionModel logistic
         ? logistic.coefficientMatrix().toArray()
         : ((LinearRegressionModel) model).coefficients().toArray();
   }
 
   static double[] history(Model<?> model) {
+    if (model instanceof LinearSVCModel svc) {
+      return svc.summary().objectiveHistory();
+    }
     return model instanceof LogisticRegressionModel logistic
         ? logistic.summary().objectiveHistory()
         : ((LinearRegressionModel) model).summary().objectiveHistory();
+  }
+
+  /** Checks a fit on 1 rank and on 3, of dense rows, of sparse ones, and of both in Parquet. */
+  static void everyWay(List<Row> rows, Path folder, BiConsumer<Dataset<Row>, Integer> check) {
+    check.accept(Sources.parquet(Data.frame(Data.stored(rows, Data.Storage.MIXED), 3), folder), 3);
+    if (!Sessions.QUICK) {
+      for (Data.Storage storage : List.of(Data.Storage.DENSE, Data.Storage.SPARSE)) {
+        IntStream.of(1, 3)
+            .forEach(ranks -> check.accept(Data.frame(Data.stored(rows, storage), 2), ranks));
+      }
+    }
   }
 
   static double[] all(Model<?> model) {
     double[] intercepts =
         model instanceof LogisticRegressionModel logistic
             ? logistic.interceptVector().toArray()
-            : new double[] {((LinearRegressionModel) model).intercept()};
+            : new double[] {
+              model instanceof LinearSVCModel svc
+                  ? svc.intercept()
+                  : ((LinearRegressionModel) model).intercept()
+            };
     return DoubleStream.concat(Arrays.stream(slopes(model)), Arrays.stream(intercepts)).toArray();
   }
 }

@@ -5,9 +5,13 @@ import static org.assertj.core.api.Assertions.within;
 
 import io.sparknccl.testing.Contract;
 import io.sparknccl.testing.Sessions;
+import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
+import java.util.Random;
+import java.util.function.Function;
 import java.util.stream.IntStream;
 import org.apache.spark.ml.clustering.KMeans;
 import org.apache.spark.ml.clustering.KMeansModel;
@@ -15,9 +19,11 @@ import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
+import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -156,5 +162,67 @@ class KMeansTest {
     List<Row> rows = List.of(Data.row(0, new double[5000]));
     assertThat(new CollectiveKMeans().setK(100_000).fit(Data.frame(rows, 1)).clusterCenters())
         .hasSize(1);
+  }
+
+  @Test
+  void cosineCentresAreMllibs(@TempDir Path folder) {
+    Random random = new Random(5);
+    List<Row> rows =
+        IntStream.range(0, 90)
+            .mapToObj(
+                i -> {
+                  double[] x = {0, 0, 0, random.nextGaussian() / 9};
+                  x[i % 3] = 1;
+                  double length = Math.exp(5 * random.nextGaussian());
+                  return RowFactory.create(
+                      0.0,
+                      Vectors.dense(Arrays.stream(x).map(v -> v * length).toArray()),
+                      1.0 + i % 4);
+                })
+            .toList();
+    Map<String, Object> parameters =
+        Map.of(
+            "k",
+            3,
+            "distanceMeasure",
+            "cosine",
+            "weightCol",
+            "weight",
+            "solver",
+            "row",
+            "tol",
+            0.0,
+            "maxIter",
+            3);
+    Function<KMeansModel, double[]> centres =
+        model ->
+            Arrays.stream(model.clusterCenters())
+                .sorted(Comparator.comparingInt(Vector::argmax))
+                .flatMapToDouble(c -> Arrays.stream(c.toArray()))
+                .toArray();
+    KMeansModel expected = Fits.with(new KMeans(), parameters).fit(Data.frame(rows, 1));
+    Fits.everyWay(
+        rows,
+        folder,
+        (data, ranks) -> {
+          KMeansModel model =
+              Fits.with(new CollectiveKMeans().setNumRanks(ranks), parameters).fit(data);
+          Fits.assertClose(centres.apply(model), centres.apply(expected), 1e-9);
+          assertThat(model.summary().trainingCost())
+              .isCloseTo(expected.summary().trainingCost(), within(1e-7));
+          assertThat(model.summary().clusterSizes()).containsExactly(30, 30, 30);
+        });
+  }
+
+  @Test
+  void aRandomStartDrawsAgainForRowsThatRepeat() {
+    List<Row> rows = IntStream.range(0, 12).mapToObj(i -> Data.row(0, i % 4)).toList();
+    CollectiveKMeans estimator =
+        new CollectiveKMeans().setInitMode("random").setK(3).setMaxIter(0).setNumRanks(2);
+    for (int seed = 0; seed < 4; seed++) {
+      assertThat(estimator.setSeed(seed).fit(Data.frame(rows, 2)).clusterCenters())
+          .hasSize(3)
+          .doesNotHaveDuplicates();
+    }
   }
 }

@@ -2,8 +2,10 @@ package io.sparknccl.ml;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeFalse;
 
 import io.sparknccl.Phase;
+import io.sparknccl.internal.shims.ScalaBridge;
 import io.sparknccl.testing.Contract;
 import io.sparknccl.testing.Rows;
 import java.io.IOException;
@@ -12,16 +14,19 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Function;
 import java.util.stream.Stream;
 import org.apache.spark.ml.Pipeline;
 import org.apache.spark.ml.PipelineModel;
 import org.apache.spark.ml.PipelineStage;
+import org.apache.spark.ml.classification.LinearSVC;
 import org.apache.spark.ml.classification.LogisticRegression;
 import org.apache.spark.ml.classification.LogisticRegressionModel;
 import org.apache.spark.ml.clustering.KMeans;
 import org.apache.spark.ml.evaluation.BinaryClassificationEvaluator;
 import org.apache.spark.ml.feature.StandardScaler;
 import org.apache.spark.ml.param.Params;
+import org.apache.spark.ml.regression.GeneralizedLinearRegression;
 import org.apache.spark.ml.regression.LinearRegression;
 import org.apache.spark.ml.tuning.CrossValidator;
 import org.apache.spark.ml.tuning.CrossValidatorModel;
@@ -46,7 +51,19 @@ class PipelinesTest {
           .setFeaturesCol("scaled")
           .setThreshold(0.7)
           .setMaxIter(3)
-          .setNumRanks(2)
+          .setNumRanks(2),
+      new CollectivePCA().setInputCol("scaled").setOutputCol("reduced").setK(2).setNumRanks(1),
+      new CollectiveLinearSVC()
+          .setFeaturesCol("reduced")
+          .setRawPredictionCol("")
+          .setPredictionCol("side")
+          .setMaxIter(2)
+          .setNumRanks(1),
+      new CollectiveGeneralizedLinearRegression()
+          .setFeaturesCol("reduced")
+          .setFamily("binomial")
+          .setPredictionCol("chance")
+          .setNumRanks(1)
     };
     new Pipeline().setStages(stages).save(folder + "/pipeline");
     Pipeline loaded = Pipeline.load(folder + "/pipeline");
@@ -74,12 +91,32 @@ class PipelinesTest {
   }
 
   @Test
+  void aSummaryNamesTheColumnsThatAreTurnedOffAsMllibDoes() {
+    LogisticRegressionModel model =
+        new CollectiveLogisticRegression().setProbabilityCol("").setMaxIter(1).fit(data);
+    assertThat(model.summary().probabilityCol()).startsWith("probability_");
+  }
+
+  @Test
+  void theEstimateOfAModelsSizeIsMllibs() {
+    assumeFalse(data.sparkSession().version().startsWith("3."));
+    Function<Object, Object> estimate =
+        estimator -> ScalaBridge.call(estimator, "estimateModelSize", List.of(Dataset.class), data);
+    assertThat(estimate.apply(new CollectiveLinearSVC("a").setNumRanks(2)))
+        .isEqualTo(estimate.apply(new LinearSVC("a")));
+  }
+
+  @Test
   void defaultsAreMllibsAndMetricsCountThePasses() {
     Map.<Params, Params>of(
             new CollectiveLogisticRegression(),
             new LogisticRegression(),
             new CollectiveLinearRegression(),
-            new LinearRegression())
+            new LinearRegression(),
+            new CollectiveLinearSVC(),
+            new LinearSVC(),
+            new CollectiveGeneralizedLinearRegression(),
+            new GeneralizedLinearRegression())
         .forEach(
             (ours, theirs) ->
                 assertThat(

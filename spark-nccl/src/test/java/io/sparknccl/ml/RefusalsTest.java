@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.sparknccl.CollectiveException;
+import io.sparknccl.internal.ml.Estimators;
 import io.sparknccl.testing.Contract;
 import io.sparknccl.testing.Logs;
 import io.sparknccl.testing.Sessions;
@@ -11,10 +12,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 import org.apache.spark.ml.Estimator;
+import org.apache.spark.ml.clustering.KMeans;
 import org.apache.spark.ml.linalg.Matrices;
 import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.linalg.Vectors;
-import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
@@ -29,15 +30,27 @@ class RefusalsTest {
   static Stream<Arguments> badRows() {
     Vector good = Vectors.dense(1, 2);
     return Stream.of(
-        Arguments.of(RowFactory.create(null, good, 1.0), "value null in column `label`"),
+        Arguments.of(
+            RowFactory.create(null, good, 1.0),
+            "value null in column `label`: Labels MUST NOT be Null or NaN"),
         Arguments.of(RowFactory.create(Double.NaN, good, 1.0), "value NaN in column `label`"),
-        Arguments.of(RowFactory.create(0.5, good, 1.0), "label 0.5 in column `label`"),
-        Arguments.of(RowFactory.create(-1.0, good, 1.0), "label -1.0 in column `label`"),
+        Arguments.of(
+            RowFactory.create(0.5, good, 1.0),
+            "label 0.5 in column `label`: Labels MUST be Integers"),
+        Arguments.of(
+            RowFactory.create(-1.0, good, 1.0),
+            "label -1.0 in column `label`: Labels MUST be in [0, "),
         Arguments.of(RowFactory.create(1e9, good, 1.0), "1000000001 classes"),
-        Arguments.of(RowFactory.create(1.0, good, -2.0), "weight -2.0 in column `weight`"),
+        Arguments.of(
+            RowFactory.create(1.0, good, -2.0),
+            "weight -2.0 in column `weight`: Weights MUST NOT be Negative"),
         Arguments.of(RowFactory.create(1.0, good, null), "value null in column `weight`"),
-        Arguments.of(RowFactory.create(1.0, null, 1.0), "value null in column `features`"),
-        Arguments.of(Data.row(1, 1, Double.NaN), "value NaN at index 1 in column `features`"),
+        Arguments.of(
+            RowFactory.create(1.0, null, 1.0),
+            "value null in column `features`: Vectors MUST NOT be Null"),
+        Arguments.of(
+            Data.row(1, 1, Double.NaN),
+            "value NaN at index 1 in column `features`: Vector values MUST NOT be NaN"),
         Arguments.of(
             RowFactory.create(1.0, Vectors.sparse(2, new int[] {1}, new double[] {-1 / 0.0}), 0.0),
             "value -Infinity at index 1 in column `features`"),
@@ -99,25 +112,65 @@ class RefusalsTest {
         .hasMessageContaining("feature 0 overflow");
   }
 
-  static Stream<Arguments> unsupported() {
-    return Stream.of(
-        Arguments.of(
-            new CollectiveLogisticRegression(), "lowerBoundsOnCoefficients", Matrices.zeros(1, 2)),
-        Arguments.of(new CollectiveLogisticRegression(), "aggregationDepth", 3),
-        Arguments.of(new CollectiveLinearRegression(), "loss", "huber"),
-        Arguments.of(new CollectiveLinearRegression(), "maxBlockSizeInMB", 4.0),
-        Arguments.of(new CollectiveKMeans(), "distanceMeasure", "cosine"),
-        Arguments.of(new CollectiveKMeans(), "solver", "row"));
+  @Test
+  void aParameterOfALaterSparkIsRefusedByName() {
+    KMeans later = new KMeans().setK(3);
+    assertThatThrownBy(() -> Estimators.refuseOthers(later))
+        .isInstanceOf(IllegalArgumentException.class)
+        .hasMessageStartingWith("Cannot fit with k = 3");
   }
 
-  @ParameterizedTest(name = "{1}")
-  @MethodSource("unsupported")
-  void anUnsupportedParameterIsRefusedByName(Estimator<?> estimator, String name, Object value) {
-    Dataset<Row> data = Data.frame(List.of(Data.row(0, 1, 1)), 1);
-    assertThatThrownBy(
-            () -> estimator.fit(data, new ParamMap().put(estimator.getParam(name), value)))
+  static Stream<Arguments> badForOneEstimator() {
+    return Stream.of(
+        Arguments.of(
+            new CollectiveLinearSVC(),
+            Data.row(2, 1),
+            "label 2.0 in column `label`: Labels MUST be in {0, 1}"),
+        Arguments.of(
+            new CollectiveLinearSVC(), Data.row(0, 2), "only supports binary classification"),
+        Arguments.of(
+            new CollectiveLinearRegression(),
+            Data.row(1 / 0.0, 2),
+            "Infinity in column `label`: Labels MUST NOT be Infinity"),
+        Arguments.of(
+            new CollectiveKMeans().setDistanceMeasure("cosine"),
+            Data.row(0, 0),
+            "`features`: Cosine distance is not defined"),
+        Arguments.of(
+            new CollectivePCA().setInputCol("features").setK(2),
+            Data.row(0, 2),
+            "size 1 must be no less than k=2"),
+        Arguments.of(
+            new CollectiveGeneralizedLinearRegression().setFamily("poisson"),
+            Data.row(-1, 2),
+            "label -1.0 in column `label`: The response variable of Poisson"),
+        Arguments.of(
+            new CollectiveGeneralizedLinearRegression().setLink("log"),
+            Data.row(1, 2),
+            "label 0.0 in column `label`: the log link"),
+        Arguments.of(
+            new CollectiveGeneralizedLinearRegression().setOffsetCol("weight"),
+            RowFactory.create(1.0, Vectors.dense(new double[1]), null),
+            "null in column `weight`: Offsets MUST NOT be Null"),
+        Arguments.of(
+            new CollectiveLogisticRegression().setLowerBoundsOnCoefficients(Matrices.zeros(1, 2)),
+            Data.row(1, 2),
+            "lowerBoundsOnCoefficients must be compatible with (1, 1)"),
+        Arguments.of(
+            new CollectiveLogisticRegression()
+                .setLowerBoundsOnIntercepts(Vectors.dense(new double[] {1}))
+                .setUpperBoundsOnIntercepts(Vectors.zeros(1)),
+            Data.row(1, 2),
+            "bounds 1.0 and 0.0"));
+  }
+
+  @ParameterizedTest(name = "{2}")
+  @MethodSource("badForOneEstimator")
+  void whatOneEstimatorCannotTakeIsNamed(Estimator<?> estimator, Row second, String message) {
+    Dataset<Row> data = Data.frame(List.of(Data.row(0, 1), second), 2);
+    assertThatThrownBy(() -> Fits.with(estimator, Map.of("numRanks", 2)).fit(data))
         .isInstanceOf(IllegalArgumentException.class)
-        .hasMessageStartingWith("Cannot fit with " + name + " = ");
+        .hasMessageContaining(message);
   }
 
   @Test

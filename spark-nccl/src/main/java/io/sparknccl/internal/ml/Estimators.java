@@ -1,19 +1,18 @@
 package io.sparknccl.internal.ml;
 
 import io.sparknccl.internal.ml.data.TrainingColumns;
-import io.sparknccl.internal.nccl.GpuStack;
-import io.sparknccl.internal.settings.Settings;
-import io.sparknccl.internal.tcp.TcpBackend;
+import io.sparknccl.internal.shims.ScalaBridge;
 import java.util.Arrays;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
+import org.apache.spark.ml.attribute.Attribute;
+import org.apache.spark.ml.attribute.BinaryAttribute;
+import org.apache.spark.ml.attribute.NominalAttribute;
 import org.apache.spark.ml.linalg.SQLDataTypes;
-import org.apache.spark.ml.param.IntParam;
 import org.apache.spark.ml.param.Param;
-import org.apache.spark.ml.param.ParamValidators;
+import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.param.Params;
+import org.apache.spark.ml.regression.LinearRegression;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
@@ -21,46 +20,63 @@ import org.jspecify.annotations.Nullable;
 
 /** What the estimators share. Each extends one of MLlib's, so they can have no base class. */
 public final class Estimators {
-  public static final String AUTO = "auto";
 
   private static final Set<String> COMMON =
-      Set.of("numRanks", "backend", "featuresCol", "weightCol", "predictionCol", "maxIter", "tol");
+      Set.of(
+          "numRanks",
+          "backend",
+          "featuresCol",
+          "weightCol",
+          "predictionCol",
+          "labelCol",
+          "maxIter",
+          "tol",
+          "regParam",
+          "fitIntercept",
+          "standardization",
+          "solver",
+          "aggregationDepth",
+          "maxBlockSizeInMB");
 
   private Estimators() {}
 
-  public static IntParam numRanks(String uid) {
-    return new IntParam(
-        uid,
-        "numRanks",
-        "the number of ranks, or 0 for spark.nccl.ranks or else one on each executor",
-        ParamValidators.gtEq(0));
+  /** Returns an estimator that MLlib's reader has loaded, if it is of that class. */
+  public static <T> T loaded(Class<T> type, Object estimator, String path) {
+    if (type.isInstance(estimator)) {
+      return type.cast(estimator);
+    }
+    throw new IllegalArgumentException(
+        "Cannot load "
+            + path
+            + ": it holds MLlib's own "
+            + estimator.getClass().getSimpleName()
+            + ".");
   }
 
-  public static Param<String> backend(String uid) {
-    return new Param<>(
-        uid,
-        "backend",
-        "nccl, tcp, or auto to follow spark.nccl.backend",
-        ParamValidators.inArray(List.of(AUTO, GpuStack.NAME, TcpBackend.NAME)));
+  /** Returns the number of classes that a label column's metadata declares, or 0. */
+  public static int declaredClasses(Dataset<?> data, String label) {
+    Attribute attribute = Attribute.fromStructField(data.select(label).schema().fields()[0]);
+    if (attribute instanceof NominalAttribute nominal && nominal.getNumValues().isDefined()) {
+      return (Integer) nominal.getNumValues().get();
+    }
+    return attribute instanceof BinaryAttribute ? 2 : 0;
   }
 
-  /** Returns the settings that these parameters override. */
-  public static Map<String, String> overrides(int numRanks, String backend) {
-    Map<String, String> settings = new HashMap<>();
-    if (numRanks > 0) {
-      settings.put(Settings.RANKS, Integer.toString(numRanks));
+  /** Refuses more features than MLlib's normal equations take. */
+  public static void checkNormal(int features, String what, String remedy) {
+    int most = LinearRegression.MAX_FEATURES_FOR_NORMAL_SOLVER();
+    if (features > most) {
+      throw new IllegalArgumentException(
+          "Cannot use %s on %d features: it takes at most %d. %s"
+              .formatted(what, features, most, remedy));
     }
-    if (!backend.equals(AUTO)) {
-      settings.put(Settings.BACKEND, backend);
-    }
-    return settings;
   }
 
   /**
    * Refuses every parameter that is set away from its default and is not known to be honoured, so
    * that one from a later Spark is never ignored.
    *
-   * @param honoured beside those that all estimators have
+   * @param honoured beside those that several estimators have
    */
   public static void refuseOthers(Params estimator, String... honoured) {
     for (Param<?> param : estimator.params()) {
@@ -68,20 +84,34 @@ public final class Estimators {
           && !List.of(honoured).contains(param.name())
           && estimator.isSet(param)
           && !estimator.get(param).equals(estimator.getDefault(param))) {
-        throw unsupported(estimator, param.name() + " = " + estimator.getOrDefault(param));
+        throw new IllegalArgumentException(
+            "Cannot fit with %s = %s: %s does not support it. Leave it unset, or use MLlib's own estimator."
+                .formatted(
+                    param.name(),
+                    estimator.getOrDefault(param),
+                    estimator.getClass().getSimpleName()));
       }
     }
   }
 
-  public static IllegalArgumentException unsupported(Params estimator, String what) {
-    return new IllegalArgumentException(
-        "Cannot fit with %s: %s does not support it. Leave it unset, or use MLlib's own estimator."
-            .formatted(what, estimator.getClass().getSimpleName()));
+  /**
+   * Returns the size that Spark 4.1 gives a model's parameters, which lack the two that an
+   * estimator adds.
+   */
+  public static long parameterBytes(Params estimator, Params mllibs) {
+    return (Long)
+        ScalaBridge.call(
+            estimator.copyValues(mllibs, ParamMap.empty()), "estimateMatadataSize", List.of());
   }
 
   /** Returns the weight column, or null if there is none. */
   public static @Nullable String weightColumn(Params estimator) {
-    Param<Object> param = estimator.getParam("weightCol");
+    return column(estimator, "weightCol");
+  }
+
+  /** Returns the column that an optional parameter names, or null. */
+  public static @Nullable String column(Params estimator, String parameter) {
+    Param<Object> param = estimator.getParam(parameter);
     String name = estimator.isDefined(param) ? (String) estimator.getOrDefault(param) : "";
     return name.isEmpty() ? null : name;
   }

@@ -76,7 +76,7 @@ final class FitProgram implements FrameProgram<Product, SampleSummary> {
   @Override
   public SampleSummary summarize(Product piece, int index) {
     SampleBlock block = SampleBlock.of(piece);
-    return SampleSummary.of(block.share(), block.labels(), request.columns());
+    return SampleSummary.of(block.share(), block.numbers().labels(), request.columns());
   }
 
   @Override

@@ -1,13 +1,17 @@
 package io.sparknccl.internal.ml;
 
+import io.sparknccl.internal.ml.algorithms.GlmTrainer;
 import io.sparknccl.internal.shims.ScalaBridge;
 import io.sparknccl.internal.stage.storage.Jobs;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
 import java.util.UUID;
+import org.apache.commons.lang3.StringUtils;
 import org.apache.spark.ml.Model;
 import org.apache.spark.ml.classification.BinaryLogisticRegressionTrainingSummaryImpl;
+import org.apache.spark.ml.classification.LinearSVCModel;
+import org.apache.spark.ml.classification.LinearSVCTrainingSummaryImpl;
 import org.apache.spark.ml.classification.LogisticRegressionModel;
 import org.apache.spark.ml.classification.LogisticRegressionTrainingSummary;
 import org.apache.spark.ml.classification.LogisticRegressionTrainingSummaryImpl;
@@ -15,6 +19,7 @@ import org.apache.spark.ml.clustering.KMeansModel;
 import org.apache.spark.ml.clustering.KMeansSummary;
 import org.apache.spark.ml.param.Param;
 import org.apache.spark.ml.param.ParamMap;
+import org.apache.spark.ml.regression.GeneralizedLinearRegressionModel;
 import org.apache.spark.ml.regression.LinearRegressionModel;
 import org.apache.spark.ml.regression.LinearRegressionTrainingSummary;
 import org.apache.spark.sql.Dataset;
@@ -29,9 +34,7 @@ public final class Summaries {
     LogisticRegressionModel full =
         withColumns(model, model.probabilityCol(), model.predictionCol());
     Dataset<Row> predictions = full.transform(Estimators.withVectors(data, model.getFeaturesCol()));
-    // A summary weighs rows equally if it finds no column of that name.
-    String weights =
-        Objects.requireNonNullElse(Estimators.weightColumn(model), "no weights " + model.uid());
+    String weights = weightsOf(model);
     LogisticRegressionTrainingSummary summary =
         model.numClasses() <= 2
             ? new BinaryLogisticRegressionTrainingSummaryImpl(
@@ -110,6 +113,26 @@ public final class Summaries {
                 history)));
   }
 
+  public static void attach(LinearSVCModel model, Dataset<?> data, double[] history) {
+    LinearSVCModel full = withColumns(model, model.rawPredictionCol(), model.predictionCol());
+    model.setSummary(
+        Option.apply(
+            new LinearSVCTrainingSummaryImpl(
+                full.transform(Estimators.withVectors(data, model.getFeaturesCol())),
+                full.getRawPredictionCol(),
+                full.getPredictionCol(),
+                model.getLabelCol(),
+                weightsOf(model),
+                history)));
+  }
+
+  public static void attach(
+      GeneralizedLinearRegressionModel model, Dataset<?> data, GlmTrainer.Fitted fitted) {
+    model.setSummary(
+        Option.apply(
+            new GlmSummary(Estimators.withVectors(data, model.getFeaturesCol()), model, fitted)));
+  }
+
   public static void attach(KMeansModel model, Dataset<?> data, int iterations, double cost) {
     model.setSummary(
         Option.apply(
@@ -122,13 +145,18 @@ public final class Summaries {
                 cost)));
   }
 
+  /** A summary weighs rows equally if it finds no column of that name. */
+  private static String weightsOf(Model<?> model) {
+    return Objects.requireNonNullElse(Estimators.weightColumn(model), "no weights " + model.uid());
+  }
+
   /** Returns a copy that writes the output columns that the user has turned off. */
   @SafeVarargs
   private static <M extends Model<M>> M withColumns(M model, Param<String>... columns) {
     ParamMap names = new ParamMap();
     for (Param<String> column : columns) {
       if (model.getOrDefault(column).isEmpty()) {
-        names.put(column, column.name() + "_" + UUID.randomUUID());
+        names.put(column, StringUtils.removeEnd(column.name(), "Col") + "_" + UUID.randomUUID());
       }
     }
     return model.copy(names);

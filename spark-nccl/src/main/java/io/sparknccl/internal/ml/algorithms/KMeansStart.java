@@ -23,6 +23,8 @@ import java.util.stream.IntStream;
  */
 final class KMeansStart {
 
+  private static final int MOST_DRAWS = 10;
+
   private final Training training;
   private final Samples samples;
   private final Communicator comm;
@@ -41,12 +43,20 @@ final class KMeansStart {
     this.seed = seed;
   }
 
-  /** Draws that many rows, and returns those that differ. */
+  /** Draws that many different rows, or fewer if it keeps meeting the same ones. */
   List<double[]> random(int count) {
+    // The steps of k-means|| have the positive numbers.
+    for (int draw = 0; draw > -MOST_DRAWS && candidates.size() < count; draw--) {
+      draw(count - candidates.size(), draw);
+    }
+    return candidates;
+  }
+
+  private void draw(int count, int draw) {
     PriorityQueue<Double> least = new PriorityQueue<>(Comparator.reverseOrder());
     double bar = Double.POSITIVE_INFINITY;
     for (int row = 0; row < samples.rows(); row++) {
-      double ticket = ticket(row, 0);
+      double ticket = ticket(row, draw);
       if (ticket < bar) {
         least.add(ticket);
         if (least.size() > count) {
@@ -58,8 +68,7 @@ final class KMeansStart {
     Arrays.setAll(own, i -> least.isEmpty() ? 1 : least.remove());
     double[] all = comm.allGather(own);
     Arrays.sort(all);
-    share(row -> ticket(row, 0) <= all[count - 1]);
-    return candidates;
+    share(row -> ticket(row, draw) <= all[count - 1]);
   }
 
   /**

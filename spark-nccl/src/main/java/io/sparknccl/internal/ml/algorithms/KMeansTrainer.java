@@ -6,16 +6,29 @@ import io.sparknccl.internal.ml.data.Samples;
 import io.sparknccl.internal.ml.optim.Lockstep;
 import io.sparknccl.internal.ml.optim.Progress;
 import io.sparknccl.internal.rendezvous.Messages;
+import io.sparknccl.internal.rows.InvalidRowException;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
+import org.apache.spark.ml.linalg.Vector;
+import org.apache.spark.ml.linalg.Vectors;
 
 /**
  * Lloyd's algorithm, as MLlib runs it.
  *
  * @param initSteps of k-means||, or 0 to start from random rows
+ * @param cosine whether rows and centres are scaled to length 1, where the cosine distance is half
+ *     the squared one
+ * @param column names the features in a message
  */
-public record KMeansTrainer(int k, int initSteps, long seed, int maxIterations, double tolerance)
+public record KMeansTrainer(
+    int k,
+    int initSteps,
+    long seed,
+    int maxIterations,
+    double tolerance,
+    boolean cosine,
+    String column)
     implements Trainer<Clustering> {
 
   @Override
@@ -25,7 +38,8 @@ public record KMeansTrainer(int k, int initSteps, long seed, int maxIterations, 
 
   @Override
   public KMeansTrainer forRows(long rows) {
-    return new KMeansTrainer((int) Math.min(k, rows), initSteps, seed, maxIterations, tolerance);
+    return new KMeansTrainer(
+        (int) Math.min(k, rows), initSteps, seed, maxIterations, tolerance, cosine, column);
   }
 
   @Override
@@ -58,12 +72,21 @@ public record KMeansTrainer(int k, int initSteps, long seed, int maxIterations, 
   @Override
   public Optional<Clustering> train(Training training) {
     Samples samples = training.samples();
+    if (cosine && !samples.normalize()) {
+      throw new InvalidRowException(
+          "Invalid vector of length 0, or of one that overflows, in column `"
+              + column
+              + "`: Cosine distance is not defined for zero-length vectors.");
+    }
     Moments moments = new Moments(training);
-    double[] shift = moments.removeExactOffsets(training);
+    double[] shift = cosine ? new double[samples.features()] : moments.removeExactOffsets(training);
     double[] origin = Arrays.copyOf(moments.centre(), samples.features());
     training.compute(() -> samples.measureFrom(origin));
     KMeansStart start = new KMeansStart(training, origin, k, seed);
     List<double[]> centres = initSteps == 0 ? start.random(k) : start.parallel(initSteps);
+    if (cosine) {
+      centres.forEach(KMeansTrainer::normalize);
+    }
     return training
         .lead(
             Loss.NEAREST,
@@ -80,12 +103,30 @@ public record KMeansTrainer(int k, int initSteps, long seed, int maxIterations, 
     int iteration = 0;
     for (boolean moving = true; moving && iteration < maxIterations; iteration++) {
       ranks.evaluate(Centres.coefficients(centres, origin), sums);
+      sums[cost] /= cosine ? 2 : 1;
       progress.accept(sums[cost]);
       moving = false;
       for (int c = 0; c < count; c++) {
-        moving |= Centres.move(centres.get(c), c, count, sums) > tolerance;
+        moving |= move(centres.get(c), c, count, sums) > tolerance;
       }
     }
     return new Clustering(centres, sums[cost], iteration);
+  }
+
+  /** As {@link Centres#move}, in this trainer's distance. */
+  private double move(double[] centre, int c, int count, double[] sums) {
+    if (!cosine) {
+      return Centres.move(centre, c, count, sums);
+    }
+    Vector before = Vectors.dense(centre.clone());
+    Centres.move(centre, c, count, sums);
+    normalize(centre);
+    return Vectors.sqdist(before, Vectors.dense(centre)) / 2;
+  }
+
+  /** Where rows cancel each other, any direction is as good as another. */
+  private static void normalize(double[] centre) {
+    double length = Vectors.norm(Vectors.dense(centre), 2);
+    Arrays.setAll(centre, j -> length > 0 ? centre[j] / length : j == 0 ? 1 : 0);
   }
 }

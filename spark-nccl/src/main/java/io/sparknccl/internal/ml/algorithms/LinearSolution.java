@@ -1,6 +1,10 @@
 package io.sparknccl.internal.ml.algorithms;
 
+import io.sparknccl.internal.rows.InvalidRowException;
+import java.util.Arrays;
 import java.util.List;
+import org.apache.spark.ml.linalg.Vector;
+import org.apache.spark.ml.linalg.Vectors;
 
 /**
  * A linear model.
@@ -8,15 +12,17 @@ import java.util.List;
  * @param coefficients laid out as in {@link Samples}, so the intercepts are last
  * @param history of the objective
  * @param variances the diagonal from which standard errors come, or a lone 0 for none
+ * @param scale of the errors under Huber's loss, and otherwise 1
  */
 @SuppressWarnings("ArrayRecordComponent") // Solutions are never compared.
-public record LinearSolution(double[] coefficients, double[] history, double[] variances)
+public record LinearSolution(
+    double[] coefficients, double[] history, double[] variances, double scale)
     implements Trainer.Result {
-  /** For a problem that has no solution. */
+  /** For a penalty on a constant label, which has no deviation to measure it by. */
   static final LinearSolution NONE = new LinearSolution(new double[0]);
 
   LinearSolution(double[] coefficients, double[] history) {
-    this(coefficients, history, new double[1]);
+    this(coefficients, history, new double[1], 1);
   }
 
   /** For a model that took no iteration. */
@@ -25,15 +31,31 @@ public record LinearSolution(double[] coefficients, double[] history, double[] v
   }
 
   static LinearSolution read(List<double[]> arrays) {
-    return new LinearSolution(arrays.get(0), arrays.get(1), arrays.get(2));
+    return new LinearSolution(arrays.get(0), arrays.get(1), arrays.get(2), arrays.get(3)[0]);
   }
 
-  public boolean exists() {
-    return coefficients.length > 0;
+  /** Returns itself, unless it is {@link #NONE}. */
+  public LinearSolution orRefuse(String label) {
+    if (coefficients.length == 0) {
+      throw new InvalidRowException(
+          "Cannot regularise: column `"
+              + label
+              + "` is constant. The standard deviation of the label is zero. Model cannot be regularized. Set fitIntercept to true, or regParam to 0.");
+    }
+    return this;
+  }
+
+  /** The coefficients of a model with one margin, without its intercept. */
+  public Vector slopes() {
+    return Vectors.dense(Arrays.copyOf(coefficients, coefficients.length - 1));
+  }
+
+  public double intercept() {
+    return coefficients[coefficients.length - 1];
   }
 
   @Override
   public List<double[]> arrays() {
-    return List.of(coefficients, history, variances);
+    return List.of(coefficients, history, variances, new double[] {scale});
   }
 }

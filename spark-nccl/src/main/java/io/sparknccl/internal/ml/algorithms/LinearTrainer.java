@@ -1,11 +1,8 @@
 package io.sparknccl.internal.ml.algorithms;
 
-import io.sparknccl.Communicator;
-import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.ml.data.Loss;
 import io.sparknccl.internal.ml.optim.Optimizer;
 import io.sparknccl.internal.rendezvous.Messages;
-import java.util.List;
 import java.util.Optional;
 
 /**
@@ -15,7 +12,7 @@ import java.util.Optional;
  */
 public record LinearTrainer(
     int features, boolean normal, boolean intercept, Penalty penalty, Optimizer optimizer)
-    implements Trainer<LinearSolution> {
+    implements LinearModelTrainer {
 
   @Override
   public int outputs() {
@@ -30,11 +27,9 @@ public record LinearTrainer(
   @Override
   public long heapBytes(int count, boolean leads) {
     if (normal) {
-      // The Gram matrix, and on rank 0 two triangles.
-      return 8L * outputs() * outputs() * (leads ? 2 : 1);
+      return LeastSquares.heapBytes(count, leads);
     }
-    return Math.max(
-        Moments.heapBytes(count), leads ? ScaledObjective.heapBytes(count, 1, optimizer) : 0);
+    return ScaledObjective.heapBytes(count, 1, optimizer.vectors(), leads);
   }
 
   @Override
@@ -43,44 +38,28 @@ public record LinearTrainer(
   }
 
   @Override
-  public LinearSolution read(List<double[]> arrays) {
-    return LinearSolution.read(arrays);
-  }
-
-  @Override
   public Optional<LinearSolution> train(Training training) {
     Moments moments = new Moments(training);
-    double mean = moments.means()[features];
-    double deviation =
-        (normal ? moments.populationDeviations() : moments.sampleDeviations())[features];
-    if (deviation == 0 && (intercept || mean == 0)) {
-      double[] coefficients = new double[features + 1];
-      coefficients[features] = mean;
-      return training.onRankZero(() -> new LinearSolution(coefficients));
+    Optional<LinearSolution> settled =
+        LeastSquares.ofConstantLabel(moments, intercept, penalty.strength() > 0);
+    if (settled.isPresent()) {
+      return training.onRankZero(settled::get);
     }
-    if (deviation == 0 && penalty.strength() > 0) {
-      // The driver explains.
-      return training.onRankZero(() -> LinearSolution.NONE);
-    }
-    double unit = deviation == 0 ? Math.abs(mean) : deviation;
+    double unit =
+        LeastSquares.unit(
+            moments, normal ? moments.populationDeviations() : moments.sampleDeviations());
     Penalty scaled = penalty.dividedBy(unit);
     if (normal || intercept) {
       moments.removeOffsets(training);
     }
     if (normal) {
-      double[] gram = training.sum(() -> training.samples().gram(moments.centre()));
-      Communicator comm = training.comm();
-      comm.reduce(comm.wrap(gram), comm.wrap(gram), ReduceOp.SUM, 0);
-      return training.alone(
-          check ->
-              new NormalEquations(gram, moments, intercept, unit, scaled)
-                  .solve(optimizer, training, check));
+      return LeastSquares.solve(training, moments, intercept, scaled, optimizer);
     }
     return training.lead(
         Loss.SQUARED,
         1,
         ranks -> {
-          ScaledObjective.Frame frame = new ScaledObjective.Frame(1, intercept, unit);
+          ScaledObjective.Frame frame = new ScaledObjective.Frame(Loss.SQUARED, 1, intercept, unit);
           ScaledObjective objective = new ScaledObjective(ranks, moments, scaled, frame);
           double[] l1 = scaled.l1(moments.sampleDeviations(), 1, features);
           Optimizer.Solution solution =

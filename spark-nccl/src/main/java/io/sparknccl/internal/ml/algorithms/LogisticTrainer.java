@@ -1,19 +1,33 @@
 package io.sparknccl.internal.ml.algorithms;
 
-import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.ml.data.Loss;
 import io.sparknccl.internal.ml.data.Samples;
+import io.sparknccl.internal.ml.optim.Bounds;
 import io.sparknccl.internal.ml.optim.Optimizer;
 import io.sparknccl.internal.rendezvous.Messages;
 import java.util.Arrays;
-import java.util.List;
 import java.util.Optional;
+import java.util.function.IntToDoubleFunction;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
-/** Logistic regression with MLlib's objective and starting point. */
+/**
+ * Logistic regression with MLlib's objective and starting point.
+ *
+ * @param bounds on the coefficients, laid out as in {@link Samples}, with intercepts only if the
+ *     model has any
+ * @param initial coefficients to start from, laid out as the bounds are
+ */
+@SuppressWarnings("ArrayRecordComponent") // Trainers are never compared.
 public record LogisticTrainer(
-    int classes, boolean multinomial, boolean intercept, Penalty penalty, Optimizer optimizer)
-    implements Trainer<LinearSolution> {
+    int classes,
+    boolean multinomial,
+    boolean intercept,
+    Penalty penalty,
+    Optimizer optimizer,
+    @Nullable Bounds bounds,
+    double @Nullable [] initial)
+    implements LinearModelTrainer {
 
   @Override
   public int outputs() {
@@ -31,29 +45,14 @@ public record LogisticTrainer(
   @Override
   public long heapBytes(int features, boolean leads) {
     return 8L * classes
-        + Math.max(
-            Moments.heapBytes(features),
-            leads ? ScaledObjective.heapBytes(features, outputs(), optimizer) : 0);
-  }
-
-  @Override
-  public long resultBytes(int features) {
-    return 8L * (features + 1) * outputs();
-  }
-
-  @Override
-  public LinearSolution read(List<double[]> arrays) {
-    return LinearSolution.read(arrays);
+        + ScaledObjective.heapBytes(
+            features, outputs(), optimizer.vectors() * (bounds == null ? 1 : 2), leads);
   }
 
   @Override
   public Optional<LinearSolution> train(Training training) {
     Samples samples = training.samples();
-    double[] histogram = new double[classes];
-    for (int row = 0; row < samples.rows(); row++) {
-      histogram[(int) samples.label(row)] += samples.weight(row);
-    }
-    training.comm().allReduce(histogram, ReduceOp.SUM);
+    double[] histogram = training.histogram(classes);
     int[] present = IntStream.range(0, classes).filter(c -> histogram[c] > 0).toArray();
     int largest = present[present.length - 1];
     if (training.comm().rank() == 0 && 2 * present.length < largest) {
@@ -61,26 +60,60 @@ public record LogisticTrainer(
           "the largest label is %d, so the model has %d classes, but only %d of them have rows. Number the classes from 0 without gaps, and look for stray labels."
               .formatted(largest, classes, present.length));
     }
-    if (intercept && present.length == 1) {
+    if (intercept && present.length == 1 && bounds == null) {
       return training.onRankZero(() -> certainOf(present[0], samples.features()));
     }
     Moments moments = new Moments(training);
-    if (intercept) {
-      moments.removeOffsets(training);
+    // Centring moves the intercepts, which a bound on them does not allow.
+    boolean centred =
+        intercept && (bounds == null || bounds.isFreeFrom(samples.features() * outputs()));
+    if (centred) {
+      moments.removeFeatureOffsets(training);
     }
+    ScaledObjective.Frame frame =
+        new ScaledObjective.Frame(
+            multinomial ? Loss.SOFTMAX : Loss.LOGISTIC, outputs(), centred, 1);
     return training.lead(
-        multinomial ? Loss.SOFTMAX : Loss.LOGISTIC,
+        frame.loss(),
         outputs(),
-        ranks -> {
-          ScaledObjective objective =
-              new ScaledObjective(
-                  ranks, moments, penalty, new ScaledObjective.Frame(outputs(), intercept, 1));
-          double[] start = start(Arrays.copyOf(histogram, largest + 1), samples.features());
-          double[] l1 = penalty.l1(moments.sampleDeviations(), outputs(), start.length);
-          Optimizer.Solution solution = training.minimize(optimizer, objective, start, l1);
-          return new LinearSolution(
-              identify(objective.coefficients(solution.point())), solution.history());
-        });
+        ranks ->
+            minimize(
+                training,
+                new ScaledObjective(ranks, moments, penalty, frame),
+                moments.sampleDeviations(),
+                Arrays.copyOf(histogram, multinomial ? largest + 1 : 2)));
+  }
+
+  private LinearSolution minimize(
+      Training training, ScaledObjective objective, double[] deviations, double[] histogram) {
+    int features = deviations.length - 1;
+    IntToDoubleFunction scale = i -> i / outputs() < features ? deviations[i / outputs()] : 1;
+    double[] given = initial == null ? start(histogram, features) : initial;
+    double[] start =
+        IntStream.range(0, given.length)
+            .mapToDouble(i -> given[i] * scale.applyAsDouble(i))
+            .toArray();
+    if (bounds == null) {
+      objective.centre(start, new double[features]);
+      Optimizer.Solution solution =
+          training.minimize(
+              optimizer, objective, start, penalty.l1(deviations, outputs(), start.length));
+      return new LinearSolution(
+          identify(objective.coefficients(solution.point())), solution.history());
+    }
+    Bounds scaled = bounds.times(scale);
+    scaled.clamp(start);
+    objective.centre(start, new double[features]);
+    Optimizer.Solution solution = training.minimizeWithin(scaled, optimizer, objective, start);
+    double[] coefficients = objective.coefficients(solution.point());
+    // Scaling back may round a coefficient past its bound.
+    for (int i = 0; i < start.length; i++) {
+      coefficients[i] =
+          scale.applyAsDouble(i) == 0
+              ? 0
+              : Math.max(bounds.lower()[i], Math.min(bounds.upper()[i], coefficients[i]));
+    }
+    return new LinearSolution(coefficients, solution.history());
   }
 
   private LinearSolution certainOf(int label, int features) {
@@ -100,7 +133,10 @@ public record LogisticTrainer(
         point[intercepts + c] = Math.log1p(histogram[c]) - mean;
       }
     } else if (intercept) {
-      point[intercepts] = Math.log(histogram[1] / histogram[0]);
+      // Under bounds there may be only one class.
+      double odds = Math.log(histogram[1] / histogram[0]);
+      point[intercepts] =
+          Double.isFinite(odds) ? odds : Math.log1p(histogram[1]) - Math.log1p(histogram[0]);
     }
     return point;
   }

@@ -64,14 +64,21 @@ final class Moments {
    * Moves the columns that are far from zero to their means, on every rank. Folding such an offset
    * into the coefficients would round away the differences between rows. A column that a sparse row
    * leaves out stays: that zero keeps its deviation large.
+   *
+   * @return what it subtracted
    */
-  void removeOffsets(Training training) {
-    subtract(training, this::isFar);
+  double[] removeOffsets(Training training) {
+    return subtract(training, this::isFar);
+  }
+
+  /** As {@link #removeOffsets}, where the labels are classes. */
+  void removeFeatureOffsets(Training training) {
+    subtract(training, j -> j < means.length - 1 && isFar(j));
   }
 
   /**
-   * As {@link #removeOffsets}, for the columns where that rounds no value, and returns what it
-   * subtracted. A difference is exact where the two numbers are within a factor of 2.
+   * As {@link #removeOffsets}, for the columns where that rounds no value. A difference is exact
+   * where the two numbers are within a factor of 2.
    */
   double[] removeExactOffsets(Training training) {
     // A constant costs a distance digits only if it is large beside what the features differ by.

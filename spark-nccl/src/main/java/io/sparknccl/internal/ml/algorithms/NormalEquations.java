@@ -72,7 +72,7 @@ final class NormalEquations {
     }
     List<Integer> dependent = IntStream.range(0, size).filter(factor::isDependent).boxed().toList();
     if (dependent.isEmpty()) {
-      return new LinearSolution(coefficients(factor.solve()), new double[1], variances(factor));
+      return new LinearSolution(coefficients(factor.solve()), new double[1], variances(factor), 1);
     }
     List<Integer> varying = dependent.stream().filter(j -> scales[j] != 0).toList();
     if (!varying.isEmpty()) {

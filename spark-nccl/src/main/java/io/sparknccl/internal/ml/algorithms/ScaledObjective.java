@@ -1,5 +1,6 @@
 package io.sparknccl.internal.ml.algorithms;
 
+import io.sparknccl.internal.ml.data.Loss;
 import io.sparknccl.internal.ml.optim.Lockstep;
 import io.sparknccl.internal.ml.optim.Optimizer;
 import java.util.Arrays;
@@ -13,6 +14,10 @@ final class ScaledObjective implements Optimizer.Objective {
   private final Lockstep ranks;
   private final int features;
   private final int outputs;
+
+  /** Where the sums have the loss, and the coefficients its parameters. */
+  private final int total;
+
   private final double unit;
 
   private final double weight;
@@ -27,10 +32,10 @@ final class ScaledObjective implements Optimizer.Objective {
    * How margins relate to the model.
    *
    * @param unit of the margins
-   * @param centred whether the model has an intercept. Where points have none of their own, it is
-   *     the mean label at the centre
+   * @param centred whether to centre the features, which takes a free intercept. Where points have
+   *     none of their own, it is the mean label at the centre
    */
-  record Frame(int outputs, boolean centred, double unit) {}
+  record Frame(Loss loss, int outputs, boolean centred, double unit) {}
 
   ScaledObjective(Lockstep ranks, Moments moments, Penalty penalty, Frame frame) {
     double[] deviations = moments.sampleDeviations();
@@ -44,8 +49,9 @@ final class ScaledObjective implements Optimizer.Objective {
     this.means = centred ? moments.means() : centre;
     this.scales = Arrays.stream(deviations).map(d -> d == 0 ? 0 : unit / d).toArray();
     this.l2 = Arrays.stream(deviations).map(penalty::l2).toArray();
-    this.coefficients = new double[(features + 1) * outputs];
-    this.sums = new double[coefficients.length + 1];
+    this.total = (features + 1) * outputs;
+    this.coefficients = new double[total + frame.loss().parameters()];
+    this.sums = new double[total + 1 + frame.loss().moreSums(outputs)];
   }
 
   @Override
@@ -55,26 +61,55 @@ final class ScaledObjective implements Optimizer.Objective {
     double mean = 1 / (weight * unit * unit);
     double squares = 0;
     for (int output = 0; output < outputs; output++) {
-      double total = sums[intercepts + output];
+      double multipliers = sums[intercepts + output];
       for (int j = 0, i = output; j < features; j++, i += outputs) {
-        gradient[i] = (sums[i] - centre[j] * total) * scales[j] * mean + l2[j] * point[i];
+        gradient[i] = (sums[i] - centre[j] * multipliers) * scales[j] * mean + l2[j] * point[i];
         squares += l2[j] * point[i] * point[i];
       }
       if (point.length > intercepts) {
-        gradient[intercepts + output] = total * mean;
+        gradient[intercepts + output] = multipliers * mean;
       }
     }
-    return sums[coefficients.length] * mean + squares / 2;
+    return sums[total] * mean + squares / 2;
   }
 
-  /** The most heap that rank 0 holds for it and for the optimiser. */
-  static long heapBytes(int features, int outputs, Optimizer optimizer) {
-    return 8L * (features + 1) * (6 + (long) outputs * (optimizer.vectors() + 3));
+  /** Sets the loss's parameters for the evaluations that follow. */
+  void setParameters(double... values) {
+    System.arraycopy(values, 0, coefficients, total, values.length);
+  }
+
+  /** The mean over the rows of the latest evaluation's sum after the loss. */
+  double moreMean() {
+    return sums[total + 1] / weight;
+  }
+
+  /**
+   * Turns a point whose intercepts are its margins at the given features into one of this
+   * objective.
+   */
+  void centre(double[] point, double[] origin) {
+    int intercepts = features * outputs;
+    for (int i = 0; i < intercepts && point.length > intercepts; i++) {
+      point[intercepts + i % outputs] +=
+          point[i] * scales[i / outputs] * (means[i / outputs] - origin[i / outputs]);
+    }
+  }
+
+  /**
+   * The most heap that a rank holds for the moments, and rank 0 for this and for the optimiser.
+   *
+   * @param vectors that the optimiser holds
+   */
+  static long heapBytes(int features, int outputs, int vectors, boolean leads) {
+    return Math.max(
+        Moments.heapBytes(features),
+        leads ? 8L * (features + 1) * (6 + (long) outputs * (vectors + 3)) : 0);
   }
 
   /** Returns a point as coefficients of the input's rows. The array is reused. */
   double[] coefficients(double[] point) {
-    return coefficients(point, means);
+    coefficients(point, means);
+    return coefficients.length == total ? coefficients : Arrays.copyOf(coefficients, total);
   }
 
   private double[] coefficients(double[] point, double[] middle) {

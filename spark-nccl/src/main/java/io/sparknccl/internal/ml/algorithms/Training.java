@@ -2,35 +2,46 @@ package io.sparknccl.internal.ml.algorithms;
 
 import io.sparknccl.Communicator;
 import io.sparknccl.Phase;
+import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.ml.data.Loss;
 import io.sparknccl.internal.ml.data.Samples;
+import io.sparknccl.internal.ml.optim.Bounds;
 import io.sparknccl.internal.ml.optim.Lockstep;
 import io.sparknccl.internal.ml.optim.Optimizer;
 import io.sparknccl.internal.ml.optim.Progress;
 import io.sparknccl.internal.stage.executor.RankInput;
 import io.sparknccl.internal.table.BusyRanks;
+import java.util.HashSet;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** One rank's view of a fit. */
-public record Training(String name, RankInput rank, Samples samples) {
+public record Training(String name, RankInput rank, Samples samples, Set<String> warned) {
+  public Training(String name, RankInput rank, Samples samples) {
+    this(name, rank, samples, new HashSet<>());
+  }
+
   private static final double[] NO_SUMS = {};
 
   Communicator comm() {
     return rank.communicator();
   }
 
+  /** Gives each warning once. */
   void warn(String text) {
-    rank.warn().accept(name + ": " + text);
+    if (warned.add(text)) {
+      rank.warn().accept(name + ": " + text);
+    }
   }
 
   /** Runs an algorithm on rank 0, as {@link Lockstep#run} does. */
   <T> Optional<T> lead(Loss loss, int outputs, Function<Lockstep, T> algorithm) {
     return Lockstep.run(
         comm(),
-        (samples.features() + 1) * outputs,
+        (samples.features() + 1) * outputs + loss.parameters(),
         samples.sumsLength(loss, outputs),
         (coefficients, sums) -> compute(() -> samples.pass(loss, outputs, coefficients, sums)),
         algorithm);
@@ -55,9 +66,34 @@ public record Training(String name, RankInput rank, Samples samples) {
 
   Optimizer.Solution minimize(
       Optimizer optimizer, Optimizer.Objective objective, double[] start, double @Nullable [] l1) {
-    Optimizer.Solution solution =
+    return reported(
         optimizer.minimize(
-            objective, start, l1, rank.threads(), progress(optimizer.maxIterations()));
+            objective, start, l1, rank.threads(), progress(optimizer.maxIterations())));
+  }
+
+  Optimizer.Solution minimizeWithin(
+      Bounds bounds, Optimizer optimizer, Optimizer.Objective objective, double[] start) {
+    return reported(
+        optimizer.minimize(objective, start, bounds, progress(optimizer.maxIterations())));
+  }
+
+  /** Returns {@link Samples#gram} of all ranks' rows, on rank 0. Every rank calls it. */
+  double[] gram(double[] centre) {
+    double[] gram = sum(() -> samples.gram(centre));
+    comm().reduce(comm().wrap(gram), comm().wrap(gram), ReduceOp.SUM, 0);
+    return gram;
+  }
+
+  /** Returns the weight of each class over all ranks. Every rank calls it. */
+  double[] histogram(int classes) {
+    double[] histogram = new double[classes];
+    for (int row = 0; row < samples.rows(); row++) {
+      histogram[(int) samples.label(row)] += samples.weight(row);
+    }
+    return comm().allReduce(histogram, ReduceOp.SUM);
+  }
+
+  private Optimizer.Solution reported(Optimizer.Solution solution) {
     solution.warning().ifPresent(this::warn);
     return solution;
   }

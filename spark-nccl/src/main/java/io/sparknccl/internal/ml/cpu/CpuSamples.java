@@ -52,6 +52,10 @@ public final class CpuSamples extends Samples {
   }
 
   @Override
+  protected void numbersChanged() { // Passes read the arrays themselves.
+  }
+
+  @Override
   protected void subtractFromFeatures(double[] point) {
     int[] moved = IntStream.range(0, features).filter(j -> point[j] != 0).toArray();
     workers.sum(tiles, 0, (tile, none, scratch) -> tile.subtract(point, moved));
@@ -69,9 +73,8 @@ public final class CpuSamples extends Samples {
 
   @Override
   public void pass(Loss kind, int outputs, Buffer source, Buffer target) {
-    int intercepts = features * outputs;
     if (coefficients.length != source.count()) {
-      coefficients = new double[intercepts + outputs];
+      coefficients = new double[(int) source.count()];
     }
     source.copyTo(coefficients);
     if (kind == Loss.NEAREST) {
@@ -83,23 +86,37 @@ public final class CpuSamples extends Samples {
               (tile, sums, scratch) -> search.addTo(sums, tile, labels, weights, scratch)));
       return;
     }
+    Losses losses = new Losses(kind, outputs, coefficients);
     target.copyFrom(
         workers.sum(
             tiles,
             sumsLength(kind, outputs),
             (tile, sums, scratch) -> {
               double[] margins = tile.margins(outputs, coefficients, scratch);
-              double loss = 0;
-              for (int i = 0, row = tile.firstRow; i < tile.rows; i++, row++) {
-                loss +=
-                    Losses.apply(kind, margins, i * outputs, outputs, labels[row], weights[row]);
-                for (int output = 0; output < outputs; output++) {
-                  sums[intercepts + output] += margins[i * outputs + output];
-                }
-              }
-              sums[intercepts + outputs] += loss;
+              losses.apply(tile, margins, labels, weights, sums);
               tile.addGradient(outputs, margins, sums, scratch);
             }));
+  }
+
+  @Override
+  public void multiply(double[] slopes, double[] products) {
+    double[] line = Arrays.copyOf(slopes, features + 1);
+    workers.sum(
+        tiles,
+        0,
+        (tile, none, scratch) ->
+            System.arraycopy(
+                tile.margins(1, line, scratch), 0, products, tile.firstRow, tile.rows));
+  }
+
+  @Override
+  public boolean normalize() {
+    return workers
+            .sum(
+                tiles,
+                1,
+                (tile, failures, scratch) -> failures[0] += tile.normalize(scratch) ? 0 : 1)[0]
+        == 0;
   }
 
   @Override

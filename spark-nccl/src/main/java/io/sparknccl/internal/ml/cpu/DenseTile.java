@@ -4,7 +4,9 @@ import dev.ludovic.netlib.blas.BLAS;
 import dev.ludovic.netlib.blas.JavaBLAS;
 import io.sparknccl.internal.ml.data.DenseBlock;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
+import java.util.stream.IntStream;
 
 /** Dense rows, which are copied together so that Spark's BLAS can take them. */
 final class DenseTile extends Tile {
@@ -12,6 +14,7 @@ final class DenseTile extends Tile {
   private final int from;
   private double[] shift = {};
   private int[] moved = {};
+  private double[] factors = {};
 
   private DenseTile(DenseBlock block, int from, int firstRow, int rows) {
     super(block.features(), firstRow, rows);
@@ -20,7 +23,7 @@ final class DenseTile extends Tile {
   }
 
   static List<DenseTile> cut(DenseBlock block, int firstRow, int outputs) {
-    int step = Math.max(1, Math.min(mostRows(outputs), VALUES / block.features()));
+    int step = Math.max(1, Math.min(mostRows(outputs), VALUES / Math.max(1, block.features())));
     List<DenseTile> tiles = new ArrayList<>();
     for (int from = 0; from < block.rows(); from += step) {
       tiles.add(new DenseTile(block, from, firstRow + from, Math.min(step, block.rows() - from)));
@@ -141,6 +144,21 @@ final class DenseTile extends Tile {
     moved = nonzero;
   }
 
+  @Override
+  boolean normalize(Workspace scratch) {
+    double[] x = load(scratch);
+    factors =
+        IntStream.range(0, rows)
+            .mapToDouble(
+                row ->
+                    1
+                        / Math.sqrt(
+                            JavaBLAS.getInstance()
+                                .ddot(features, x, row * features, 1, x, row * features, 1)))
+            .toArray();
+    return Arrays.stream(factors).allMatch(Tile::isUsable);
+  }
+
   private double[] load(Workspace scratch) {
     double[] x = scratch.rows(rows * features);
     copy(0, rows, x);
@@ -149,6 +167,9 @@ final class DenseTile extends Tile {
 
   private void copy(int first, int count, double[] x) {
     block.copyRows(from + first, count, x);
+    for (int row = 0; factors.length > 0 && row < count; row++) {
+      JavaBLAS.getInstance().dscal(features, factors[first + row], x, row * features, 1);
+    }
     for (int row = 0; moved.length > 0 && row < count; row++) {
       for (int j : moved) {
         x[row * features + j] -= shift[j];

@@ -1,29 +1,69 @@
 package io.sparknccl.internal.ml.cpu;
 
 import io.sparknccl.internal.ml.data.Loss;
+import java.util.Arrays;
 
 /** The arithmetic of each {@link Loss}. The kernels in losses.cuh do the same. */
 final class Losses {
-  private Losses() {}
+  private final Loss kind;
+  private final int outputs;
+  private final double[] parameters;
 
   /**
-   * Turns one row's margins, from {@code at}, into weighted multipliers, and returns its weighted
-   * loss.
+   * @param coefficients of a pass, which end with the loss's parameters
    */
-  static double apply(
-      Loss kind, double[] margins, int at, int outputs, double label, double weight) {
-    return weight
-        * switch (kind) {
-          case LOGISTIC -> logistic(margins, at, label, weight);
-          case SQUARED -> {
-            double error = margins[at] - label;
-            margins[at] = weight * error;
-            yield error * error / 2;
-          }
-          case SOFTMAX -> softmax(margins, at, outputs, (int) label, weight);
-          case NEAREST ->
-              throw new IllegalArgumentException("CentreSearch finds the nearest centre");
-        };
+  Losses(Loss kind, int outputs, double[] coefficients) {
+    this.kind = kind;
+    this.outputs = outputs;
+    this.parameters =
+        Arrays.copyOfRange(
+            coefficients, coefficients.length - kind.parameters(), coefficients.length);
+  }
+
+  /**
+   * Turns a tile's margins into weighted multipliers, and adds to the sums that follow the
+   * features' gradient.
+   */
+  void apply(Tile tile, double[] margins, double[] labels, double[] weights, double[] sums) {
+    int intercepts = tile.features * outputs;
+    int total = intercepts + outputs;
+    double loss = 0;
+    for (int row = tile.firstRow, at = 0; row < tile.firstRow + tile.rows; row++, at += outputs) {
+      double label = labels[row];
+      double weight = weights[row];
+      loss +=
+          weight
+              * switch (kind) {
+                case LOGISTIC -> logistic(margins, at, label, weight);
+                case SQUARED -> {
+                  double error = margins[at] - label;
+                  margins[at] = weight * error;
+                  yield error * error / 2;
+                }
+                case HINGE -> {
+                  double sign = label > 0 ? -1 : 1;
+                  double shortfall = 1 + sign * margins[at];
+                  margins[at] = shortfall > 0 ? sign * weight : 0;
+                  yield Math.max(shortfall, 0);
+                }
+                case HUBER -> {
+                  double error = margins[at] - label;
+                  double slope =
+                      Math.max(-parameters[1], Math.min(parameters[1], error / parameters[0]));
+                  double byScale = (1 - slope * slope) / 2;
+                  margins[at] = weight * slope;
+                  sums[total + 1] += weight * byScale;
+                  yield parameters[0] * byScale + slope * error;
+                }
+                case SOFTMAX -> softmax(margins, at, outputs, (int) label, weight);
+                case NEAREST ->
+                    throw new IllegalArgumentException("CentreSearch finds the nearest centre");
+              };
+      for (int output = 0; output < outputs; output++) {
+        sums[intercepts + output] += margins[at + output];
+      }
+    }
+    sums[total] += loss;
   }
 
   private static double logistic(double[] margins, int at, double label, double weight) {

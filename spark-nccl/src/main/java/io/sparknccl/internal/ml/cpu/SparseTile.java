@@ -153,6 +153,23 @@ final class SparseTile extends Tile {
     }
   }
 
+  @Override
+  boolean normalize(Workspace scratch) {
+    boolean usable = true;
+    for (int row = 0; row < rows; row++) {
+      double squares = 0;
+      for (int at = start(row); at < start(row + 1); at++) {
+        squares += values[at] * values[at];
+      }
+      double factor = 1 / Math.sqrt(squares);
+      usable &= isUsable(factor);
+      for (int at = start(row); at < start(row + 1); at++) {
+        values[at] *= factor;
+      }
+    }
+    return usable;
+  }
+
   private int start(int row) {
     return starts[from + row];
   }

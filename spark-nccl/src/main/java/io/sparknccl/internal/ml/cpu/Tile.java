@@ -50,6 +50,13 @@ abstract class Tile {
    */
   abstract void measure(double[] origin, double originNorm, double[] distances, Workspace scratch);
 
+  /** See {@link Samples#normalize}. */
+  abstract boolean normalize(Workspace scratch);
+
+  static boolean isUsable(double factor) {
+    return factor > 0 && Double.isFinite(factor);
+  }
+
   /** Returns the features of a row of this tile, counted from 0. */
   abstract double[] row(int index);
 

@@ -9,10 +9,13 @@ abstract class BlockBuilder {
 
   private static final int MAX_ROWS = 1 << 20;
 
-  private double[] labels = new double[64];
-  private double[] weights = new double[64];
+  private RowNumbers numbers;
   private int[] starts = new int[65];
   private int rows;
+
+  BlockBuilder(TrainingColumns columns) {
+    this.numbers = RowNumbers.allocate(starts.length - 1, columns);
+  }
 
   final int rows() {
     return rows;
@@ -23,22 +26,19 @@ abstract class BlockBuilder {
     return rows == 0 || (rows < MAX_ROWS && hasRoomFor(row));
   }
 
-  final void add(FeatureReader row, double label, double weight) {
-    if (rows == labels.length) {
-      labels = Arrays.copyOf(labels, 2 * rows);
-      weights = Arrays.copyOf(weights, 2 * rows);
+  final void add(FeatureReader row, LabelReader labels) {
+    if (rows == numbers.rows()) {
+      numbers = numbers.resized(2 * rows);
       starts = Arrays.copyOf(starts, 2 * rows + 1);
     }
-    labels[rows] = label;
-    weights[rows] = weight;
+    labels.write(numbers, rows);
     starts[rows] = store(row);
     rows++;
   }
 
   /** Returns the block, and starts again. */
   final SampleBlock drain(int features, long firstId) {
-    SampleBlock block =
-        build(features, firstId, Arrays.copyOf(labels, rows), Arrays.copyOf(weights, rows), starts);
+    SampleBlock block = build(features, firstId, numbers.resized(rows), starts);
     rows = 0;
     return block;
   }
@@ -51,6 +51,5 @@ abstract class BlockBuilder {
   /**
    * @param starts what {@link #store} returned, in an array that is longer and will be reused
    */
-  abstract SampleBlock build(
-      int features, long firstId, double[] labels, double[] weights, int[] starts);
+  abstract SampleBlock build(int features, long firstId, RowNumbers numbers, int[] starts);
 }

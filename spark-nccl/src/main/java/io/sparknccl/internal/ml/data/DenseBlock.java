@@ -15,9 +15,8 @@ public final class DenseBlock extends SampleBlock {
   /**
    * @param starts where each row's doubles begin in {@code bytes}
    */
-  public DenseBlock(
-      int features, long firstId, double[] labels, double[] weights, byte[] bytes, int[] starts) {
-    super(features, firstId, labels, weights);
+  public DenseBlock(int features, long firstId, RowNumbers numbers, byte[] bytes, int[] starts) {
+    super(features, firstId, numbers);
     this.bytes = bytes;
     this.starts = starts;
   }

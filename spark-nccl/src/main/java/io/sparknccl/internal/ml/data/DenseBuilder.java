@@ -13,7 +13,8 @@ final class DenseBuilder extends BlockBuilder {
   /**
    * @param lasting whether the input's arrays stay as they are
    */
-  DenseBuilder(boolean lasting) {
+  DenseBuilder(TrainingColumns columns, boolean lasting) {
+    super(columns);
     this.lasting = lasting;
   }
 
@@ -43,8 +44,8 @@ final class DenseBuilder extends BlockBuilder {
   }
 
   @Override
-  SampleBlock build(int features, long firstId, double[] labels, double[] weights, int[] starts) {
-    int[] places = Arrays.copyOf(starts, labels.length);
+  SampleBlock build(int features, long firstId, RowNumbers numbers, int[] starts) {
+    int[] places = Arrays.copyOf(starts, numbers.rows());
     byte[] kept = bytes;
     // An array that is mostly something else would be counted, spilled and sent whole.
     if (used < bytes.length / 4 * 3) {
@@ -54,6 +55,6 @@ final class DenseBuilder extends BlockBuilder {
         System.arraycopy(bytes, starts[row], kept, places[row], 8 * features);
       }
     }
-    return new DenseBlock(features, firstId, labels, weights, kept, places);
+    return new DenseBlock(features, firstId, numbers, kept, places);
   }
 }

@@ -34,7 +34,7 @@ final class FeatureReader {
 
   void read(InternalRow row) {
     if (row.isNullAt(0)) {
-      throw invalid("value null", "every row needs its features");
+      throw invalid("value null", "Vectors MUST NOT be Null");
     }
     // A vector is its kind (0 for sparse), size, indices and values.
     InternalRow vector = vectors ? row.getStruct(0, 4) : null;
@@ -42,7 +42,7 @@ final class FeatureReader {
     boolean sparse = vector != null && vector.getByte(0) == 0;
     count = values.numElements();
     int length = sparse ? requireNonNull(vector).getInt(1) : count;
-    if (length <= 0) {
+    if (length < 0 || (length == 0 && !columns.keepsEmpty())) {
       throw invalid("vector of size " + length, "there must be a feature");
     }
     if (size >= 0 && length != size) {
@@ -143,7 +143,7 @@ final class FeatureReader {
   private IllegalArgumentException notFinite(String value, int at) {
     return invalid(
         "value " + value + " at index " + (indices == null ? at : indices[at]),
-        "it must be a finite number");
+        "Vector values MUST NOT be NaN or Infinity" + (value.equals("null") ? ", or null" : ""));
   }
 
   private IllegalArgumentException invalid(String what, String rule) {

@@ -1,21 +1,19 @@
 package io.sparknccl.internal.ml.data;
 
 import scala.Product;
-import scala.Tuple6;
+import scala.Tuple7;
 
-/** Rows of one kind from one partition. All values are finite, and all weights positive. */
+/** Rows of one kind from one partition. All values are finite, and no weight is negative. */
 public abstract sealed class SampleBlock permits DenseBlock, SparseBlock {
 
   private final int features;
   private final long firstId;
-  private final double[] labels;
-  private final double[] weights;
+  private final RowNumbers numbers;
 
-  SampleBlock(int features, long firstId, double[] labels, double[] weights) {
+  SampleBlock(int features, long firstId, RowNumbers numbers) {
     this.features = features;
     this.firstId = firstId;
-    this.labels = labels;
-    this.weights = weights;
+    this.numbers = numbers;
   }
 
   public abstract Share share();
@@ -26,12 +24,22 @@ public abstract sealed class SampleBlock permits DenseBlock, SparseBlock {
    */
   public final Product toTuple() {
     long[] header = {features, firstId};
+    double[] labels = numbers.labels();
+    double[] weights = numbers.weights();
     return this instanceof SparseBlock sparse
-        ? new Tuple6<>(header, labels, weights, sparse.starts(), sparse.indices(), sparse.values())
-        : new Tuple6<>(
+        ? new Tuple7<>(
             header,
             labels,
             weights,
+            numbers.offsets(),
+            sparse.starts(),
+            sparse.indices(),
+            sparse.values())
+        : new Tuple7<>(
+            header,
+            labels,
+            weights,
+            numbers.offsets(),
             ((DenseBlock) this).starts(),
             new int[0],
             ((DenseBlock) this).bytes());
@@ -40,19 +48,21 @@ public abstract sealed class SampleBlock permits DenseBlock, SparseBlock {
   /** Undoes {@link #toTuple}, and copies nothing. */
   public static SampleBlock of(Product tuple) {
     long[] header = (long[]) tuple.productElement(0);
-    double[] labels = (double[]) tuple.productElement(1);
-    double[] weights = (double[]) tuple.productElement(2);
-    int[] starts = (int[]) tuple.productElement(3);
-    return tuple.productElement(5) instanceof byte[] bytes
-        ? new DenseBlock((int) header[0], header[1], labels, weights, bytes, starts)
+    RowNumbers numbers =
+        new RowNumbers(
+            (double[]) tuple.productElement(1),
+            (double[]) tuple.productElement(2),
+            (double[]) tuple.productElement(3));
+    int[] starts = (int[]) tuple.productElement(4);
+    return tuple.productElement(6) instanceof byte[] bytes
+        ? new DenseBlock((int) header[0], header[1], numbers, bytes, starts)
         : new SparseBlock(
             (int) header[0],
             header[1],
-            labels,
-            weights,
+            numbers,
             starts,
-            (int[]) tuple.productElement(4),
-            (double[]) tuple.productElement(5));
+            (int[]) tuple.productElement(5),
+            (double[]) tuple.productElement(6));
   }
 
   public final int features() {
@@ -60,7 +70,7 @@ public abstract sealed class SampleBlock permits DenseBlock, SparseBlock {
   }
 
   public final int rows() {
-    return labels.length;
+    return numbers.rows();
   }
 
   /** Rows have consecutive ids from this one, which do not depend on the rank that gets them. */
@@ -68,11 +78,7 @@ public abstract sealed class SampleBlock permits DenseBlock, SparseBlock {
     return firstId;
   }
 
-  public final double[] labels() {
-    return labels;
-  }
-
-  final double[] weights() {
-    return weights;
+  public final RowNumbers numbers() {
+    return numbers;
   }
 }

@@ -8,20 +8,20 @@ import java.util.Queue;
 import org.apache.spark.TaskContext;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.StructType;
-import org.jspecify.annotations.Nullable;
 
 /**
- * Checks one partition's rows and cuts them into blocks. Rows of weight 0 count for nothing, and
- * are left out.
+ * Checks one partition's rows and cuts them into blocks. It leaves out rows of weight 0 where they
+ * count for nothing.
  */
 public final class SamplePacker implements Iterator<SampleBlock> {
   private final Iterator<InternalRow> rows;
 
+  private final TrainingColumns columns;
   private final FeatureReader features;
   private final LabelReader labels;
   private final Queue<SampleBlock> ready = new ArrayDeque<>();
   private final DenseBuilder dense;
-  private final SparseBuilder sparse = new SparseBuilder();
+  private final SparseBuilder sparse;
   private long nextId = Samples.firstId(TaskContext.getPartitionId());
 
   /**
@@ -35,7 +35,9 @@ public final class SamplePacker implements Iterator<SampleBlock> {
 
     this.features = new FeatureReader(columns, schema.fields()[0].dataType());
     this.labels = new LabelReader(columns, schema);
-    this.dense = new DenseBuilder(lasting);
+    this.columns = columns;
+    this.dense = new DenseBuilder(columns, lasting);
+    this.sparse = new SparseBuilder(columns);
   }
 
   @Override
@@ -59,15 +61,14 @@ public final class SamplePacker implements Iterator<SampleBlock> {
   }
 
   private void add(InternalRow row) {
-    double y = labels.label(row);
-    double w = labels.weight(row);
+    double weight = labels.read(row);
     features.read(row);
-    if (w > 0) {
+    if (columns.keeps(weight)) {
       BlockBuilder builder = features.indices() == null ? dense : sparse;
       if (!builder.takes(features)) {
         drain(builder);
       }
-      builder.add(features, y, w);
+      builder.add(features, labels);
     }
   }
 
@@ -79,7 +80,7 @@ public final class SamplePacker implements Iterator<SampleBlock> {
     }
   }
 
-  static InvalidRowException invalid(String what, @Nullable String column, String rule) {
+  static InvalidRowException invalid(String what, String column, String rule) {
     return new InvalidRowException(
         "Invalid " + what + " in column `" + column + "`: " + rule + ".");
   }

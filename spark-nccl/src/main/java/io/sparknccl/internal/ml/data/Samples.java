@@ -2,6 +2,7 @@ package io.sparknccl.internal.ml.data;
 
 import io.sparknccl.Buffer;
 import java.util.Iterator;
+import java.util.function.BiConsumer;
 
 /**
  * One rank's training rows in a back end's memory, and the passes over them. Dense rows are
@@ -20,6 +21,7 @@ public abstract class Samples implements AutoCloseable {
   protected final double[] labels;
   protected final double[] weights;
   private final long[] ids;
+  private double[] offsets = {};
   private int placedDense;
   private int placedSparse;
 
@@ -36,8 +38,7 @@ public abstract class Samples implements AutoCloseable {
   public final void load(Iterator<SampleBlock> blocks) {
     while (blocks.hasNext()) {
       SampleBlock block = blocks.next();
-      int first =
-          place(block instanceof DenseBlock, block.firstId(), block.labels(), block.weights());
+      int first = place(block instanceof DenseBlock, block.firstId(), block.numbers());
       if (block instanceof DenseBlock dense) {
         add(dense, first);
       } else {
@@ -53,12 +54,15 @@ public abstract class Samples implements AutoCloseable {
   }
 
   /** Numbers the next rows of one kind, and returns the first number. */
-  protected final int place(
-      boolean dense, long firstId, double[] moreLabels, double[] moreWeights) {
-    int count = moreLabels.length;
+  protected final int place(boolean dense, long firstId, RowNumbers more) {
+    int count = more.rows();
     int first = dense ? placedDense : denseRows + placedSparse;
-    System.arraycopy(moreLabels, 0, labels, first, count);
-    System.arraycopy(moreWeights, 0, weights, first, count);
+    System.arraycopy(more.labels(), 0, labels, first, count);
+    System.arraycopy(more.weights(), 0, weights, first, count);
+    if (more.offsets().length > 0) {
+      offsets = offsets.length == 0 ? new double[rows] : offsets;
+      System.arraycopy(more.offsets(), 0, offsets, first, count);
+    }
     for (int i = 0; i < count; i++) {
       ids[first + i] = firstId + i;
     }
@@ -81,6 +85,17 @@ public abstract class Samples implements AutoCloseable {
 
   public final double weight(int row) {
     return weights[row];
+  }
+
+  /** What a generalised linear model adds to the row's margin. */
+  public final double offset(int row) {
+    return offsets.length == 0 ? 0 : offsets[row];
+  }
+
+  /** Lends the arrays of the labels and the weights, for them to be changed. */
+  public final void relabel(BiConsumer<double[], double[]> change) {
+    change.accept(labels, weights);
+    numbersChanged();
   }
 
   /** A number that no other row of the input has. */
@@ -122,20 +137,32 @@ public abstract class Samples implements AutoCloseable {
     for (int row = 0; row < rows; row++) {
       labels[row] -= featuresAndLabel[features];
     }
+    numbersChanged();
     subtractFromFeatures(featuresAndLabel);
   }
 
   /** The length of the sums of a {@link #pass}. */
   public final int sumsLength(Loss kind, int outputs) {
-    return (features + 1) * outputs + 1 + (kind == Loss.NEAREST ? outputs : 0);
+    return (features + 1) * outputs + 1 + kind.moreSums(outputs);
   }
 
   /**
    * Computes the weighted loss and its gradient.
    *
-   * @param sums gets the gradient, laid out as the coefficients are, and then the loss
+   * @param coefficients followed by the loss's parameters
+   * @param sums gets the gradient, laid out as the coefficients are, then the loss, and then {@link
+   *     Loss#moreSums}
    */
   public abstract void pass(Loss kind, int outputs, Buffer coefficients, Buffer sums);
+
+  /** Multiplies each row's features by some coefficients, which have no intercept. */
+  public abstract void multiply(double[] slopes, double[] products);
+
+  /**
+   * Scales each row to length 1, before any {@link #subtract}. Returns false if a row's length is 0
+   * or overflows.
+   */
+  public abstract boolean normalize();
 
   /**
    * Returns the square matrix that is the sum of w z z', where z is features and label less the
@@ -163,7 +190,9 @@ public abstract class Samples implements AutoCloseable {
 
   protected abstract void finishLoading();
 
-  /** The rest of {@link #subtract}, once the labels here have changed. */
+  /** Runs when the labels or the weights here have changed. */
+  protected abstract void numbersChanged();
+
   protected abstract void subtractFromFeatures(double[] point);
 
   /** As {@link #moments}, without the label, and without the first two sections for dense rows. */

@@ -13,12 +13,11 @@ public final class SparseBlock extends SampleBlock {
   public SparseBlock(
       int features,
       long firstId,
-      double[] labels,
-      double[] weights,
+      RowNumbers numbers,
       int[] starts,
       int[] indices,
       double[] values) {
-    super(features, firstId, labels, weights);
+    super(features, firstId, numbers);
     this.starts = starts;
     this.indices = indices;
     this.values = values;

@@ -11,6 +11,10 @@ final class SparseBuilder extends BlockBuilder {
   private double[] values = {};
   private int used;
 
+  SparseBuilder(TrainingColumns columns) {
+    super(columns);
+  }
+
   @Override
   boolean hasRoomFor(FeatureReader row) {
     return 8L * used + 8L * row.count() <= TARGET_BYTES;
@@ -36,15 +40,14 @@ final class SparseBuilder extends BlockBuilder {
   }
 
   @Override
-  SampleBlock build(int features, long firstId, double[] labels, double[] weights, int[] starts) {
-    int[] bounds = Arrays.copyOf(starts, labels.length + 1);
-    bounds[labels.length] = used;
+  SampleBlock build(int features, long firstId, RowNumbers numbers, int[] starts) {
+    int[] bounds = Arrays.copyOf(starts, numbers.rows() + 1);
+    bounds[numbers.rows()] = used;
     SparseBlock block =
         new SparseBlock(
             features,
             firstId,
-            labels,
-            weights,
+            numbers,
             bounds,
             Arrays.copyOf(indices, used),
             Arrays.copyOf(values, used));

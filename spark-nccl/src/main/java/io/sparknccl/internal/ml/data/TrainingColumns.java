@@ -20,17 +20,41 @@ import org.jspecify.annotations.Nullable;
  *
  * @param label null for none
  * @param weight null for none
- * @param classLabels whether labels are whole numbers from 0
+ * @param offset null for none
+ * @param keepsEmpty whether rows of weight 0 count, and vectors of size 0 are allowed
  */
 public record TrainingColumns(
-    String features, @Nullable String label, @Nullable String weight, boolean classLabels)
+    String features,
+    @Nullable String label,
+    @Nullable String weight,
+    @Nullable String offset,
+    LabelRule rule,
+    boolean keepsEmpty)
     implements Serializable {
+  /** Without labels. */
+  public static TrainingColumns of(String features, @Nullable String weight) {
+    return of(features, null, weight, LabelRule.Plain.REAL);
+  }
 
-  /** Returns the features, then the label and the weight where there are any. */
+  public static TrainingColumns of(
+      String features, @Nullable String label, @Nullable String weight, LabelRule rule) {
+    return new TrainingColumns(features, label, weight, null, rule, false);
+  }
+
+  boolean classLabels() {
+    return rule == LabelRule.Plain.CLASSES || rule == LabelRule.Plain.BINARY;
+  }
+
+  /** Whether a row of that weight is kept. */
+  public boolean keeps(double rowWeight) {
+    return keepsEmpty || rowWeight > 0;
+  }
+
+  /** Returns the features, then the label, the offset and the weight where there are any. */
   public Dataset<Row> select(Dataset<?> data) {
     Dataset<Row> chosen =
         data.select(
-            Stream.of(features, label, weight)
+            Stream.of(features, label, offset, weight)
                 .filter(Objects::nonNull)
                 .map(functions::col)
                 .toArray(Column[]::new));

@@ -1,5 +1,6 @@
 package io.sparknccl.internal.ml.gpu;
 
+import io.sparknccl.internal.ml.data.RowNumbers;
 import io.sparknccl.internal.ml.data.Share;
 import io.sparknccl.internal.table.ListColumn;
 
@@ -8,9 +9,7 @@ import io.sparknccl.internal.table.ListColumn;
  *
  * @param features in which all values lie one after another, as doubles
  */
-@SuppressWarnings("ArrayRecordComponent") // Blocks are never compared.
-record DeviceBlock(
-    ListColumn features, int length, boolean dense, double[] labels, double[] weights) {
+record DeviceBlock(ListColumn features, int length, boolean dense, RowNumbers numbers) {
   Share share() {
     return dense
         ? new Share(length, features.rows(), 0, 0)

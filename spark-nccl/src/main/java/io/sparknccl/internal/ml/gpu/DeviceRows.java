@@ -118,8 +118,9 @@ final class DeviceRows implements AutoCloseable {
     checkUploads();
   }
 
-  void replaceLabels(double[] hostLabels) {
+  void replace(double[] hostLabels, double[] hostWeights) {
     labels.copyFrom(hostLabels);
+    weights.copyFrom(hostWeights);
   }
 
   double[] download(int row) {

@@ -69,7 +69,7 @@ public final class GpuSamples extends Samples {
 
   /** Starts to copy rows that are on the GPU already, on the calling thread's stream. */
   void add(DeviceBlock block, long firstId) {
-    data.add(block, place(block.dense(), firstId, block.labels(), block.weights()));
+    data.add(block, place(block.dense(), firstId, block.numbers()));
   }
 
   @Override
@@ -78,8 +78,41 @@ public final class GpuSamples extends Samples {
   }
 
   @Override
+  protected void numbersChanged() {
+    data.replace(labels, weights);
+  }
+
+  @Override
+  public void multiply(double[] slopes, double[] products) {
+    try (Buffer line = upload(slopes);
+        Buffer result = comm.allocate(ElementType.FLOAT64, rows)) {
+      if (denseRows > 0) {
+        multiply(1, 0, denseRows, address(line), address(result), 1);
+      }
+      multiply(1, denseRows, rows - denseRows, address(line), address(result) + 8L * denseRows, 1);
+      CudaDevices.synchronize();
+      result.copyTo(products);
+    }
+  }
+
+  @Override
+  public boolean normalize() {
+    try (Buffer failed = zeros(1)) {
+      dense()
+          .launch(
+              "dense_normalize",
+              32L * denseRows,
+              data.dense(0),
+              denseRows,
+              features,
+              address(failed));
+      onSparse("sparse_normalize", 32, denseRows, rows - denseRows, address(failed));
+      return download(failed)[0] == 0;
+    }
+  }
+
+  @Override
   protected void subtractFromFeatures(double[] point) {
-    data.replaceLabels(labels);
     try (Buffer by = upload(point)) {
       dense()
           .launch(
@@ -128,26 +161,29 @@ public final class GpuSamples extends Samples {
     long from = address(coefficients);
     long to = address(sums);
     CudaDevices.zero(to, 8 * sums.count());
-    boolean scalar = loss == Loss.LOGISTIC || loss == Loss.SQUARED;
+    boolean scalar = loss.isScalar();
+    // After its multipliers, a row has its loss, and the one more sum of a scalar loss.
+    int columns = outputs + 1 + (scalar ? loss.moreSums(1) : 0);
+    int stride = stride(columns - 1);
     long matrix = loss == Loss.NEAREST ? scores(outputs, from) : from;
     ChunkWork general =
         (first, count, margins) -> {
-          multiply(outputs, first, count, matrix, margins);
+          multiply(outputs, first, count, matrix, margins, stride);
           if (loss == Loss.NEAREST) {
             requireNonNull(search)
                 .search(outputs, from, first, count, margins, new CentreKernels.Target(to, 0, 0));
           } else {
-            applyLoss(loss, outputs, first, count, margins, from);
+            applyLoss(loss, outputs, stride, first, count, margins, from);
           }
-          addChunk(outputs, first, count, margins, to);
+          addChunk(outputs, columns, first, count, margins, to);
         };
     if (!scalar || features > FUSED_FEATURES) {
-      inChunks(0, denseRows, stride(outputs), general);
+      inChunks(0, denseRows, stride, general);
     } else if (denseRows > 0) {
       fusedPass(loss, from, to);
     }
     if (!scalar) {
-      inChunks(denseRows, rows, stride(outputs), general);
+      inChunks(denseRows, rows, stride, general);
     } else if (rows > denseRows) {
       long threads =
           Math.min(
@@ -241,7 +277,7 @@ public final class GpuSamples extends Samples {
       inChunks(
           stride(outputs),
           (first, count, margins) -> {
-            multiply(outputs, first, count, matrix, margins);
+            multiply(outputs, first, count, matrix, margins, stride(outputs));
             requireNonNull(search).search(outputs, address(points), first, count, margins, target);
           });
       CudaDevices.synchronize();
@@ -270,9 +306,12 @@ public final class GpuSamples extends Samples {
 
   private void fusedPass(Loss loss, long coefficients, long sums) {
     int columns = powerOfTwo((features + 31) / 32);
-    Kernels fused = Kernels.of(device, GpuSamples.class, "fused.cu", "COLUMNS=" + columns);
+    Kernels fused =
+        Kernels.of(
+            device, GpuSamples.class, "fused.cu", "COLUMNS=" + columns, "LOSS=" + loss.name());
+    int width = sumsLength(loss, 1);
     int blocks = Math.min(fused.residentBlocks("dense_pass"), denseRows / 8 + 1);
-    long each = partials.reserve((long) blocks * (features + 2));
+    long each = partials.reserve((long) blocks * width);
     fused.launch(
         "dense_pass",
         (long) blocks * Kernels.BLOCK,
@@ -281,10 +320,9 @@ public final class GpuSamples extends Samples {
         data.weights(0),
         denseRows,
         features,
-        code(loss),
         coefficients,
         each);
-    addRows(each, blocks, features + 2, sums);
+    addRows(each, blocks, width, sums);
   }
 
   private long scores(int outputs, long centres) {
@@ -294,34 +332,31 @@ public final class GpuSamples extends Samples {
   }
 
   /** Adds the gradient and the loss of rows whose margins have become multipliers. */
-  private void addChunk(int outputs, long first, int count, long margins, long sums) {
-    int stride = stride(outputs);
+  private void addChunk(int outputs, int columns, long first, int count, long margins, long sums) {
+    int stride = stride(columns - 1);
     if (first < denseRows) {
       blas().addTransposed(count, features, outputs, data.dense(first), margins, stride, sums);
     } else {
       onSparse("sparse_gradient", outputs, first, count, outputs, stride, margins, sums);
     }
     // Each row's loss follows its multipliers, as the total loss follows the intercepts' gradient.
-    int groups = groups(outputs + 1, count);
-    long each = partials.reserve((long) groups * (outputs + 1));
-    dense()
-        .launchTiled("sum_rows", outputs + 1, groups, margins, count, outputs + 1, stride, each, 0);
-    addRows(each, groups, outputs + 1, sums + 8L * features * outputs);
+    int groups = groups(columns, count);
+    long each = partials.reserve((long) groups * columns);
+    dense().launchTiled("sum_rows", columns, groups, margins, count, columns, stride, each, 0);
+    addRows(each, groups, columns, sums + 8L * features * outputs);
   }
 
-  private void multiply(int outputs, long first, int count, long coefficients, long margins) {
+  private void multiply(
+      int outputs, long first, int count, long coefficients, long margins, int stride) {
     if (first < denseRows) {
-      blas()
-          .multiply(
-              count, features, outputs, data.dense(first), coefficients, margins, stride(outputs));
+      blas().multiply(count, features, outputs, data.dense(first), coefficients, margins, stride);
     } else {
-      onSparse(
-          "sparse_margins", outputs, first, count, outputs, stride(outputs), coefficients, margins);
+      onSparse("sparse_margins", outputs, first, count, outputs, stride, coefficients, margins);
     }
   }
 
   private void applyLoss(
-      Loss loss, int outputs, long first, int count, long margins, long coefficients) {
+      Loss loss, int outputs, int stride, long first, int count, long margins, long coefficients) {
     int lanes = lanes(outputs);
     long intercepts = coefficients + 8L * features * outputs;
     dense()
@@ -331,7 +366,7 @@ public final class GpuSamples extends Samples {
             margins,
             count,
             outputs,
-            stride(outputs),
+            stride,
             lanes,
             code(loss),
             intercepts,
@@ -431,6 +466,8 @@ public final class GpuSamples extends Samples {
       case LOGISTIC -> 0;
       case SQUARED -> 1;
       case SOFTMAX -> 2;
+      case HINGE -> 3;
+      case HUBER -> 4;
       case NEAREST -> throw new IllegalArgumentException("CentreKernels find the nearest centre");
     };
   }

@@ -6,6 +6,7 @@ import ai.rapids.cudf.DType;
 import ai.rapids.cudf.Table;
 import io.sparknccl.internal.cuda.CudaDevices;
 import io.sparknccl.internal.ml.data.LabelReader;
+import io.sparknccl.internal.ml.data.RowNumbers;
 import io.sparknccl.internal.ml.data.SampleSummary;
 import io.sparknccl.internal.ml.data.Samples;
 import io.sparknccl.internal.ml.data.TrainingColumns;
@@ -35,7 +36,7 @@ import org.apache.spark.sql.types.StructType;
 public final class TableSamples implements AutoCloseable {
   private final TrainingColumns columns;
 
-  /** The label and the weight, where there are any. */
+  /** The label, the offset and the weight, where there are any. */
   private final StructType numbers;
 
   private final Closer held = new Closer();
@@ -68,7 +69,7 @@ public final class TableSamples implements AutoCloseable {
                   b ->
                       summaries.merge(
                           partition,
-                          SampleSummary.of(b.share(), b.labels(), columns),
+                          SampleSummary.of(b.share(), b.numbers().labels(), columns),
                           SampleSummary::plus));
             });
     return summaries;
@@ -82,7 +83,7 @@ public final class TableSamples implements AutoCloseable {
             long id = Samples.firstId(partition);
             for (DeviceBlock block : own) {
               samples.add(block, id);
-              id += block.labels().length;
+              id += block.numbers().rows();
             }
           });
       samples.finishLoading();
@@ -98,12 +99,10 @@ public final class TableSamples implements AutoCloseable {
     blocks.clear();
   }
 
-  /** Returns a table's dense rows and its sparse ones, without those of weight 0. */
+  /** Returns a table's dense rows and its sparse ones, without those that count for nothing. */
   private List<DeviceBlock> cut(Table table) {
     int rows = (int) table.getRowCount();
-    double[] labels = new double[rows];
-    double[] weights = new double[rows];
-    readNumbers(table, labels, weights);
+    RowNumbers read = readNumbers(table);
     try (Closer closer = new Closer()) {
       ColumnVector features = asDoubles(table.getColumn(0), closer);
       ListColumn all = ListColumn.of(features);
@@ -121,13 +120,13 @@ public final class TableSamples implements AutoCloseable {
             IntStream.range(0, rows)
                 .filter(
                     r ->
-                        weights[r] > 0
+                        columns.keeps(read.weights()[r])
                             && dense == (kinds == null || kinds[r] == VectorFields.DENSE))
                 .toArray();
         if (chosen.length > 0) {
           ListColumn own = ListColumn.of(held.add(gather(features, chosen)));
 
-          made.add(new DeviceBlock(own, size, dense, pick(labels, chosen), pick(weights, chosen)));
+          made.add(new DeviceBlock(own, size, dense, read.pick(chosen)));
         }
       }
       return made;
@@ -137,10 +136,11 @@ public final class TableSamples implements AutoCloseable {
   /**
    * The host keeps labels and weights anyway, so it converts and checks them as it does for rows.
    */
-  private void readNumbers(Table table, double[] labels, double[] weights) {
+  private RowNumbers readNumbers(Table table) {
+    RowNumbers read = RowNumbers.allocate((int) table.getRowCount(), columns);
     if (numbers.isEmpty()) {
-      Arrays.fill(weights, 1);
-      return;
+      Arrays.fill(read.weights(), 1);
+      return read;
     }
     ColumnVector[] own =
         IntStream.rangeClosed(1, numbers.size())
@@ -151,10 +151,10 @@ public final class TableSamples implements AutoCloseable {
         TableDownload download = new TableDownload(Layout.of(numbers), 1)) {
       Iterator<InternalRow> rows = BlockReader.views(numbers, download.blocks(some));
       for (int i = 0; rows.hasNext(); i++) {
-        InternalRow row = rows.next();
-        labels[i] = reader.label(row);
-        weights[i] = reader.weight(row);
+        reader.read(rows.next());
+        reader.write(read, i);
       }
+      return read;
     } catch (InvalidRowException e) {
       throw new SourceDeclined("a row is invalid. " + e.getMessage());
     }
@@ -182,11 +182,5 @@ public final class TableSamples implements AutoCloseable {
         Table some = all.gather(map)) {
       return some.getColumn(0).incRefCount();
     }
-  }
-
-  private static double[] pick(double[] values, int[] rows) {
-    return rows.length == values.length
-        ? values
-        : Arrays.stream(rows).mapToDouble(r -> values[r]).toArray();
   }
 }

@@ -7,6 +7,7 @@ import breeze.optimize.DiffFunction;
 import breeze.optimize.FirstOrderException;
 import breeze.optimize.FirstOrderMinimizer;
 import breeze.optimize.LBFGS;
+import breeze.optimize.LBFGSB;
 import breeze.optimize.LineSearch;
 import breeze.optimize.OWLQN;
 import breeze.optimize.StrongWolfeLineSearch;
@@ -26,9 +27,12 @@ import org.jspecify.annotations.Nullable;
 import scala.Tuple2;
 import scala.runtime.AbstractFunction1;
 
-/** Breeze's L-BFGS and OWL-QN, set up as MLlib sets them up. */
+/** Breeze's L-BFGS, OWL-QN and L-BFGS-B, set up as MLlib sets them up. */
 public record Optimizer(int maxIterations, double tolerance) implements Serializable {
   private static final int CORRECTIONS = 10;
+
+  /** Breeze's own limit on each phase of a line search within bounds. */
+  private static final int BOUNDED_STEPS = 64;
 
   /** A smooth function. */
   public interface Objective {
@@ -80,20 +84,40 @@ public record Optimizer(int maxIterations, double tolerance) implements Serializ
       int threads,
       DoubleConsumer listener) {
     try (RangeSplitter splitter = new RangeSplitter(threads)) {
-      return minimize(objective, start, l1, ParallelSpace.on(splitter), listener);
+      MutableFiniteCoordinateField<DenseVector<Object>, Object, Object> space =
+          ParallelSpace.on(splitter);
+      return run(
+          l1 == null
+              ? new FarReaching(this, space)
+              : new OWLQN<>(maxIterations, CORRECTIONS, new Lookup(l1), tolerance, space),
+          objective,
+          start,
+          listener);
     }
   }
 
-  private Solution minimize(
+  /** The same within bounds, where it starts. It holds about twice the {@link #vectors}. */
+  public Solution minimize(
+      Objective objective, double[] start, Bounds bounds, DoubleConsumer listener) {
+    return run(
+        new LBFGSB(
+            new DenseVector$mcD$sp(bounds.lower()),
+            new DenseVector$mcD$sp(bounds.upper()),
+            maxIterations,
+            CORRECTIONS,
+            tolerance,
+            BOUNDED_STEPS,
+            BOUNDED_STEPS),
+        objective,
+        start,
+        listener);
+  }
+
+  private static Solution run(
+      FirstOrderMinimizer<DenseVector<Object>, DiffFunction<DenseVector<Object>>> method,
       Objective objective,
       double[] start,
-      double @Nullable [] l1,
-      MutableFiniteCoordinateField<DenseVector<Object>, Object, Object> space,
       DoubleConsumer listener) {
-    LBFGS<DenseVector<Object>> method =
-        l1 == null
-            ? new FarReaching(this, space)
-            : new OWLQN<>(maxIterations, CORRECTIONS, new Lookup(l1), tolerance, space);
     DoubleStream.Builder history = DoubleStream.builder();
     double[] point = start;
     Stop stop = Stop.CONVERGED;

@@ -167,22 +167,13 @@ public final class Group implements AutoCloseable {
     // Spark fails a job whose results pass its own limit.
     long driverBytes =
         program.isOneRow() ? Math.min(settings.driverResultBytes(), limits.resultBytes() / 2) : 0;
-    try {
-      Outcome outcome =
-          run(
-              program.name(),
-              new Sink(driverBytes, true, program.isUnordered() && !program.isOneRow()),
-              program.wantsCores(),
-              input,
-              (attempt, planned) -> attempt.onFrame(planned, program));
-      return Results.wrap(spark, outcome, program.isOneRow(), program.resultSchema());
-    } catch (CollectiveException e) {
-      // Some bad rows show only once ranks bring them together.
-      if (e.getCause() instanceof InvalidRowException invalid && !program.runsUserCode()) {
-        throw new IllegalArgumentException(invalid.getMessage(), e);
-      }
-      throw e;
-    }
+    Outcome outcome =
+        run(
+            program,
+            new Sink(driverBytes, true, program.isUnordered() && !program.isOneRow()),
+            input,
+            (attempt, planned) -> attempt.onFrame(planned, program));
+    return Results.wrap(spark, outcome, program.isOneRow(), program.resultSchema());
   }
 
   /** Returns a query for Spark to run, in place of a call on it. */
@@ -287,9 +278,8 @@ public final class Group implements AutoCloseable {
   private Fetched fetch(Program<?, ?> program, @Nullable Dataset<Row> input, Work work) {
     Outcome outcome =
         run(
-            program.name(),
+            program,
             Sink.driver(limits),
-            program.wantsCores(),
             input,
             (attempt, planned) ->
                 work.run(attempt, planned)
@@ -301,6 +291,20 @@ public final class Group implements AutoCloseable {
                                     "Cannot fetch the result: rank 0's executor was lost."),
                                 true)));
     return new Fetched(outcome.onDriver(), outcome.metrics());
+  }
+
+  private Outcome run(Program<?, ?> program, Sink sink, @Nullable Dataset<Row> input, Work work) {
+    try {
+      return run(program.name(), sink, program.wantsCores(), input, work);
+    } catch (CollectiveException e) {
+      // Some bad rows show only once ranks have them.
+      if (e.getCause() instanceof InvalidRowException invalid
+          && program instanceof FrameProgram<?, ?> frame
+          && !frame.runsUserCode()) {
+        throw new IllegalArgumentException(invalid.getMessage(), e);
+      }
+      throw e;
+    }
   }
 
   private Outcome run(

@@ -79,6 +79,12 @@ extern "C" __global__ void dense_subtract(double* __restrict__ x, count_t rows, 
   for (int j = threadIdx.x % 32; j < features; j += 32) x[row * features + j] -= point[j];
 }
 
+// A warp takes a row.
+extern "C" __global__ void dense_normalize(double* x, count_t rows, int features, double* failed) {
+  const count_t row = thread_number() / 32;
+  if (row < rows) normalize(x + row * features, features, failed);
+}
+
 // Writes z = sqrt(w) ((features, label) - centre), with zeros for the features if x is null.
 extern "C" __global__ void centre_dense(const double* __restrict__ x,
                                         const double* __restrict__ labels,
@@ -131,8 +137,10 @@ extern "C" __global__ void apply_loss(double* __restrict__ margins, count_t rows
     row_loss = weight * (most - group_sum(right, lanes) + log(sum));
   } else if (real && member == 0) {
     double multiplier;
-    row_loss = scalar_loss(loss, own[0] + intercepts[0], label, weight, multiplier);
+    double more = 0;
+    row_loss = scalar_loss(loss, intercepts + 1, own[0] + intercepts[0], label, weight, multiplier, more);
     own[0] = multiplier;
+    if (loss == HUBER) own[2] = more;
   }
   if (real && member == 0) own[outputs] = row_loss;
 }

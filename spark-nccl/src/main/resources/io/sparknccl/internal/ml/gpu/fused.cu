@@ -5,18 +5,20 @@
 // as much as the read. Each block writes its own partial sums, so the result is repeatable.
 #include "losses.cuh"
 
+// The sums after the features' gradient: the intercept's, the loss, and Loss.moreSums.
+constexpr int TAIL = LOSS == HUBER ? 3 : 2;
 constexpr int WARPS = 8;
 constexpr int ROWS = COLUMNS < 4 ? 8 : 32 / COLUMNS;
 
 extern "C" __global__ void __launch_bounds__(32 * WARPS, COLUMNS <= 8 ? 2 : 1)
     dense_pass(const double* __restrict__ x, const double* __restrict__ labels,
-               const double* __restrict__ weights, count_t rows, int features, int loss,
+               const double* __restrict__ weights, count_t rows, int features,
                const double* __restrict__ coefficients, double* __restrict__ partials) {
   __shared__ double linear[32 * COLUMNS];
-  __shared__ double sums[32 * COLUMNS + 2];
+  __shared__ double sums[32 * COLUMNS + TAIL];
   const int lane = threadIdx.x % 32;
   const int warp = threadIdx.x / 32;
-  for (int j = threadIdx.x; j < 32 * COLUMNS + 2; j += blockDim.x) {
+  for (int j = threadIdx.x; j < 32 * COLUMNS + TAIL; j += blockDim.x) {
     if (j < 32 * COLUMNS) linear[j] = j < features ? coefficients[j] : 0;
     sums[j] = 0;
   }
@@ -26,6 +28,7 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS, COLUMNS <= 8 ? 2 : 1)
   double gradient[COLUMNS] = {};
   double multiplier_sum = 0;
   double loss_sum = 0;
+  double more_sum = 0;
   const count_t step = (count_t)gridDim.x * WARPS * ROWS;
   for (count_t first = ((count_t)blockIdx.x * WARPS + warp) * ROWS; first < rows; first += step) {
     double values[ROWS][COLUMNS];
@@ -51,7 +54,8 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS, COLUMNS <= 8 ? 2 : 1)
       if (lane % ROWS == r) margin = dot;
     }
     double multiplier;
-    loss_sum += scalar_loss(loss, margin + intercept, label, weight, multiplier);
+    loss_sum += scalar_loss(LOSS, coefficients + features + 1, margin + intercept, label, weight,
+                            multiplier, more_sum);
     multiplier_sum += multiplier;
 #pragma unroll
     for (int r = 0; r < ROWS; r++) {
@@ -63,6 +67,7 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS, COLUMNS <= 8 ? 2 : 1)
 
   multiplier_sum = group_sum(multiplier_sum, ROWS);
   loss_sum = group_sum(loss_sum, ROWS);
+  if (TAIL > 2) more_sum = group_sum(more_sum, ROWS);
   for (int turn = 0; turn < WARPS; turn++) {
     if (warp == turn) {
 #pragma unroll
@@ -72,11 +77,12 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS, COLUMNS <= 8 ? 2 : 1)
       if (lane == 0) {
         sums[features] += multiplier_sum;
         sums[features + 1] += loss_sum;
+        if (TAIL > 2) sums[features + 2] += more_sum;
       }
     }
     __syncthreads();
   }
-  for (int j = threadIdx.x; j < features + 2; j += blockDim.x) {
-    partials[(count_t)blockIdx.x * (features + 2) + j] = sums[j];
+  for (int j = threadIdx.x; j < features + TAIL; j += blockDim.x) {
+    partials[(count_t)blockIdx.x * (features + TAIL) + j] = sums[j];
   }
 }

@@ -16,6 +16,7 @@ extern "C" __global__ void sparse_pass(SPARSE_ROWS, const double* __restrict__ l
   const count_t step = (count_t)gridDim.x * blockDim.x / LANES;
   double multiplier_sum = 0;
   double loss_sum = 0;
+  double more_sum = 0;
   for (count_t row = thread_number() / LANES; row - place < rows; row += step) {
     const bool real = row < rows;
     const count_t begin = real ? starts[row] + member : 0;
@@ -24,21 +25,25 @@ extern "C" __global__ void sparse_pass(SPARSE_ROWS, const double* __restrict__ l
     for (count_t at = begin; at < end; at += LANES) dot += values[at] * coefficients[indices[at]];
     const double margin = group_sum(dot, LANES) + coefficients[features];
     double multiplier;
-    const double row_loss =
-        scalar_loss(loss, margin, real ? labels[row] : 0, real ? weights[row] : 0, multiplier);
-    for (count_t at = begin; at < end; at += LANES) {
+    double more = 0;
+    const double row_loss = scalar_loss(loss, coefficients + features + 1, margin, real ? labels[row] : 0,
+                                        real ? weights[row] : 0, multiplier, more);
+    for (count_t at = begin; multiplier != 0 && at < end; at += LANES) {
       atomicAdd(sums + indices[at], values[at] * multiplier);
     }
     if (member == 0) {
       multiplier_sum += multiplier;
       loss_sum += row_loss;
+      more_sum += more;
     }
   }
   multiplier_sum = group_sum(multiplier_sum, 32);
   loss_sum = group_sum(loss_sum, 32);
+  more_sum = group_sum(more_sum, 32);
   if (threadIdx.x % 32 == 0) {
     atomicAdd(sums + features, multiplier_sum);
     atomicAdd(sums + features + 1, loss_sum);
+    if (loss == HUBER) atomicAdd(sums + features + 2, more_sum);
   }
 }
 
@@ -97,6 +102,12 @@ extern "C" __global__ void sparse_subtract(const count_t* __restrict__ starts,
   for (count_t at = starts[row] + threadIdx.x % 32; at < starts[row + 1]; at += 32) {
     values[at] -= point[indices[at]];
   }
+}
+
+extern "C" __global__ void sparse_normalize(const count_t* __restrict__ starts, const int* indices,
+                                            double* values, count_t rows, double* failed) {
+  const count_t row = thread_number() / 32;
+  if (row < rows) normalize(values + starts[row], starts[row + 1] - starts[row], failed);
 }
 
 extern "C" __global__ void sparse_distances(SPARSE_ROWS, const double* __restrict__ origin,

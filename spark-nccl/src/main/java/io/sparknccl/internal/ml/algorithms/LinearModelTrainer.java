@@ -1,0 +1,27 @@
+package io.sparknccl.internal.ml.algorithms;
+
+import io.sparknccl.internal.rendezvous.Messages;
+import java.util.List;
+
+/** A trainer of a linear model, by default one with a single margin. */
+public interface LinearModelTrainer extends Trainer<LinearSolution> {
+  @Override
+  default int outputs() {
+    return 1;
+  }
+
+  @Override
+  default String describe(int features) {
+    return Messages.count(features, "feature");
+  }
+
+  @Override
+  default long resultBytes(int features) {
+    return 8L * (features + 1) * outputs();
+  }
+
+  @Override
+  default LinearSolution read(List<double[]> arrays) {
+    return LinearSolution.read(arrays);
+  }
+}

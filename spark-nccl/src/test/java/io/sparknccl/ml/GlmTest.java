@@ -1,0 +1,185 @@
+package io.sparknccl.ml;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.sparknccl.testing.Contract;
+import io.sparknccl.testing.Sessions;
+import io.sparknccl.testing.Sources;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.commons.io.FileUtils;
+import org.apache.spark.SparkConf;
+import org.apache.spark.ml.regression.GeneralizedLinearRegression;
+import org.apache.spark.ml.regression.GeneralizedLinearRegressionModel;
+import org.apache.spark.ml.regression.GeneralizedLinearRegressionTrainingSummary;
+import org.apache.spark.serializer.KryoSerializer;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+import scala.reflect.ClassTag$;
+
+/** Generalised linear models and their summaries, beside MLlib. */
+@Contract
+class GlmTest {
+  private static final List<Row> ROWS = Data.rows(120, 3, 0, Data.Storage.DENSE);
+
+  @TempDir Path folder;
+
+  static Stream<Map<String, Object>> cases() {
+    List<Map<String, Object>> cases =
+        List.of(
+            Map.of("family", "poisson", "weightCol", "weight", "offsetCol", "offset"),
+            Map.of("family", "gaussian", "regParam", 0.3, "offsetCol", "offset"),
+            Map.of("family", "gaussian", "link", "log", "weightCol", "weight"),
+            Map.of("family", "gaussian", "link", "inverse", "regParam", 0.01),
+            Map.of("family", "binomial", "weightCol", "weight", "fitIntercept", false),
+            Map.of("family", "binomial", "link", "probit", "offsetCol", "offset"),
+            Map.of("family", "Binomial", "link", "cloglog", "regParam", 0.1),
+            Map.of("family", "poisson", "link", "identity"),
+            Map.of("family", "poisson", "link", "sqrt", "maxIter", 1),
+            Map.of("family", "gamma", "weightCol", "weight"),
+            Map.of("family", "gamma", "link", "identity", "offsetCol", "offset"),
+            Map.of("family", "gamma", "link", "log", "regParam", 0.2),
+            Map.of("family", "tweedie", "variancePower", 1.0),
+            Map.of(
+                "family", "tweedie", "variancePower", 1.6, "linkPower", 0.0, "weightCol", "weight"),
+            Map.of("family", "tweedie", "variancePower", 3.0, "linkPower", 0.3));
+    return cases.stream().limit(Sessions.QUICK ? 1 : cases.size());
+  }
+
+  @ParameterizedTest
+  @MethodSource("cases")
+  void theModelAndItsSummaryAreMllibs(Map<String, Object> parameters) {
+    boolean binary = "binomial".equalsIgnoreCase((String) parameters.get("family"));
+    List<Row> rows =
+        Data.relabel(ROWS, y -> binary ? (y > 5 ? 1 : 0) : Math.rint(2 * Math.exp(1 + y / 12)) / 2);
+    double[] expected =
+        numbers(
+            Fits.with(new GeneralizedLinearRegression(), parameters)
+                .fit(withOffset(Data.frame(rows, 1))));
+    Fits.everyWay(
+        rows,
+        folder,
+        (data, ranks) -> {
+          CollectiveGeneralizedLinearRegression estimator =
+              Fits.with(new CollectiveGeneralizedLinearRegression().setNumRanks(ranks), parameters);
+          assertEach(numbers(estimator.fit(withOffset(data))), expected);
+        });
+  }
+
+  @Test
+  void emptyVectorsGiveAnInterceptOnly() {
+    Dataset<Row> data =
+        withOffset(Data.frame(Data.change(Data.relabel(ROWS, Math::abs), x -> new double[0]), 2));
+    Map<String, Object> parameters =
+        Map.of("family", "gamma", "link", "log", "offsetCol", "offset", "maxIter", 2);
+    CollectiveGeneralizedLinearRegression estimator =
+        Fits.with(new CollectiveGeneralizedLinearRegression().setNumRanks(3), parameters);
+    assertEach(
+        numbers(estimator.fit(data)),
+        numbers(Fits.with(new GeneralizedLinearRegression(), parameters).fit(data)));
+    assertThatThrownBy(() -> estimator.setFitIntercept(false).fit(data))
+        .isInstanceOf(IllegalArgumentException.class)
+        .hasMessageContaining("0 features");
+  }
+
+  @Test
+  void theSummarysNumbersReadNoRows() throws IOException {
+    Dataset<Row> files =
+        withOffset(Sources.parquet(Data.frame(Data.relabel(ROWS, Math::abs), 2), folder));
+    CollectiveGeneralizedLinearRegression estimator =
+        new CollectiveGeneralizedLinearRegression()
+            .setFamily("gamma")
+            .setLink("log")
+            .setOffsetCol("offset")
+            .setNumRanks(2);
+    GeneralizedLinearRegressionModel model = estimator.fit(files);
+    Sources.assertTook(Sources.PARQUET, estimator.lastMetrics().orElseThrow());
+    assertThat(model.summary().residuals("pearson").count()).isEqualTo(ROWS.size());
+    FileUtils.cleanDirectory(folder.toFile());
+    assertThat(model.summary().toString()).contains("Std Error", "Null deviance", "AIC");
+  }
+
+  @Test
+  void aFarOffsetChangesOnlyTheIntercept() {
+    List<Row> near =
+        Data.change(
+            Data.relabel(ROWS, Math::abs),
+            x -> Arrays.stream(x).map(v -> Math.rint(64 * v) / 64).toArray());
+    CollectiveGeneralizedLinearRegression estimator =
+        new CollectiveGeneralizedLinearRegression().setFamily("poisson").setNumRanks(2);
+    GeneralizedLinearRegressionModel expected = estimator.fit(Data.frame(near, 2));
+    GeneralizedLinearRegressionModel model =
+        estimator.fit(
+            Data.frame(
+                Data.stored(
+                    Data.change(near, x -> new double[] {x[0] + 1e9, x[1], x[2]}),
+                    Data.Storage.MIXED),
+                2));
+    Fits.assertClose(model.coefficients().toArray(), expected.coefficients().toArray(), 1e-6);
+    Fits.assertClose(
+        Arrays.copyOf(model.summary().tValues(), 3),
+        Arrays.copyOf(expected.summary().tValues(), 3),
+        1e-6);
+  }
+
+  private static Dataset<Row> withOffset(Dataset<Row> data) {
+    return data.selectExpr("*", "weight / 10 offset");
+  }
+
+  private static double[] numbers(GeneralizedLinearRegressionModel model) {
+    GeneralizedLinearRegressionTrainingSummary summary = model.summary();
+    double[] scalars = {
+      model.intercept(),
+      summary.numIterations(),
+      (double) summary.degreesOfFreedom(),
+      (double) summary.residualDegreeOfFreedomNull(),
+      summary.deviance(),
+      summary.nullDeviance(),
+      summary.dispersion(),
+      summary.family().name().equals("tweedie") ? 0 : summary.aic()
+    };
+    return Stream.of(
+            scalars,
+            model.coefficients().toArray(),
+            summary.coefficientStandardErrors(),
+            summary.tValues(),
+            summary.pValues())
+        .flatMapToDouble(Arrays::stream)
+        .toArray();
+  }
+
+  /** A weight of 0 makes the AIC of the Gaussian family infinite. */
+  private static void assertEach(double[] actual, double[] expected) {
+    assertThat(actual).hasSameSizeAs(expected);
+    assertThat(IntStream.range(0, expected.length))
+        .as("%s against %s", Arrays.toString(actual), Arrays.toString(expected))
+        .allMatch(
+            i ->
+                actual[i] == expected[i]
+                    || (Double.isFinite(expected[i])
+                        && Math.abs(actual[i] - expected[i])
+                            <= 1e-6 * Math.abs(expected[i]) + 1e-12));
+  }
+
+  @Test
+  void kryoWritesAModelWithItsSummary() {
+    GeneralizedLinearRegressionModel model =
+        new CollectiveGeneralizedLinearRegression().fit(Data.frame(ROWS, 1));
+    assertThat(
+            new KryoSerializer(new SparkConf())
+                .newInstance()
+                .serialize(model, ClassTag$.MODULE$.apply(GeneralizedLinearRegressionModel.class))
+                .remaining())
+        .isPositive();
+  }
+}
