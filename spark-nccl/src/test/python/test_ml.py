@@ -1,14 +1,24 @@
+import inspect
+
 import numpy as np
 import pytest
 from pyspark.errors import IllegalArgumentException
-from pyspark.ml import Pipeline, classification, clustering, regression
+from pyspark.ml import Pipeline, classification, clustering, feature, regression
 from pyspark.ml.evaluation import BinaryClassificationEvaluator
 from pyspark.ml.feature import StandardScaler
 from pyspark.ml.linalg import Vectors
 from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
 from sklearn.datasets import load_breast_cancer
 
-from spark_nccl.ml import KMeans, LinearRegression, LogisticRegression
+from spark_nccl import ml
+from spark_nccl.ml import (
+    PCA,
+    GeneralizedLinearRegression,
+    KMeans,
+    LinearRegression,
+    LinearSVC,
+    LogisticRegression,
+)
 
 
 @pytest.fixture(scope="module")
@@ -66,8 +76,45 @@ def test_a_saved_cross_validator_runs_in_parallel(cancer, tmp_path):
     assert model.avgMetrics[0] == 0.5 < 0.95 < model.avgMetrics[1]
 
 
-def test_what_is_not_supported_is_refused_by_name(cancer):
-    with pytest.raises(IllegalArgumentException, match="^Cannot fit with loss = huber"):
-        LinearRegression(loss="huber").fit(cancer)
+def test_the_other_models_are_pysparks_own(cancer):
+    pca = PCA(k=2, inputCol="features", outputCol="reduced", numRanks=2).fit(cancer)
+    assert type(pca) is feature.PCAModel
+    assert pca.explainedVariance[0] == pytest.approx(0.982, abs=1e-3)
+    reduced = pca.transform(cancer)
+    svc = LinearSVC(featuresCol="reduced", maxIter=10).fit(reduced)
+    assert type(svc) is classification.LinearSVCModel
+    assert len(svc.summary().objectiveHistory) > 1
+    options = {"featuresCol": "reduced", "family": "poisson", "maxIter": 2}
+    ours = GeneralizedLinearRegression(**options).fit(reduced).summary
+    theirs = regression.GeneralizedLinearRegression(**options).fit(reduced).summary
+    assert [ours.aic, *ours.tValues] == pytest.approx([theirs.aic, *theirs.tValues], rel=1e-6)
+
+
+@pytest.mark.parametrize("name", ml.__all__)
+def test_signatures_are_pysparks(spark, name):
+    def defaults(function):
+        return {p.name: p.default for p in inspect.signature(function).parameters.values()}
+
+    ours = getattr(ml, name)
+    added = {"numRanks": 0, "backend": "auto", "params": inspect.Parameter.empty}
+    for method in ("__init__", "setParams"):
+        theirs = getattr(ours.__bases__[1], method)
+        assert defaults(getattr(ours, method)) == defaults(theirs) | added
+    estimator = ours(numRanks=3)
+    assert [p.name for p in estimator.params if estimator.isSet(p)] == ["numRanks"]
     with pytest.raises(TypeError, match="ranks"):
-        KMeans(ranks=2)
+        ours(ranks=2)
+
+
+def test_metrics_follow_a_fit_with_params(cancer):
+    estimator = KMeans(maxIter=1)
+    estimator.fit(cancer, {estimator.numRanks: 2})
+    assert len(estimator.lastMetrics().ranks) == 2
+    estimator.fit(cancer, [{estimator.numRanks: 1}])
+    assert len(estimator.lastMetrics().ranks) == 1
+    assert estimator.copy().lastMetrics() is None
+
+
+def test_bad_input_is_named(cancer):
+    with pytest.raises(IllegalArgumentException, match="^Invalid label 0.0 in column `label`"):
+        GeneralizedLinearRegression(family="gamma").fit(cancer)

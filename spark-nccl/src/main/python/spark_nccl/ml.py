@@ -3,87 +3,23 @@
 Import this module before loading a saved Pipeline or CrossValidator that holds one of them.
 """
 
-import sys
-from types import ModuleType
-from typing import Any, ClassVar, TypeVar
+from pyspark import keyword_only
+from pyspark.ml import classification, clustering, feature, regression
+from pyspark.ml.linalg import Matrix, Vector
 
-from pyspark.ml import classification, clustering, regression
-from pyspark.ml.param import Param, Params, TypeConverters
-from pyspark.ml.util import JavaMLReader
-from pyspark.ml.wrapper import JavaParams
-from pyspark.sql import DataFrame
+from spark_nccl._estimator import Collective as _Collective
 
-from spark_nccl import _jvm, _metrics
+__all__ = [
+    "PCA",
+    "GeneralizedLinearRegression",
+    "KMeans",
+    "LinearRegression",
+    "LinearSVC",
+    "LogisticRegression",
+]
 
-__all__ = ["KMeans", "LinearRegression", "LogisticRegression"]
-
-_JAVA_PACKAGE = "io.sparknccl.ml"
-_Self = TypeVar("_Self", bound="_Collective")
-
-
-class _Reader(JavaMLReader[Any]):
-    @classmethod
-    def _java_loader_class(cls, clazz: Any) -> str:  # noqa: ANN401
-        _jvm.library()
-        return f"{_JAVA_PACKAGE}.{clazz._java_name}"
-
-
-class _Collective(JavaParams):
-    """Points one of pyspark.ml's estimators at our subclass of its JVM estimator."""
-
-    _java_name: ClassVar[str]
-    # PySpark's finaliser reads it even when the constructor has refused the session.
-    _java_obj: Any = None
-
-    numRanks: Param[int] = Param(
-        Params._dummy(),
-        "numRanks",
-        "the number of ranks, or 0 for spark.nccl.ranks or else one on each executor",
-        TypeConverters.toInt,
-    )
-    backend: Param[str] = Param(
-        Params._dummy(),
-        "backend",
-        "nccl, tcp, or auto to follow spark.nccl.backend",
-        TypeConverters.toString,
-    )
-
-    def __init__(self, **params: object) -> None:
-        package = _jvm.library().ml
-        super().__init__()
-        self._java_obj = getattr(package, self._java_name)(self.uid)
-        self._setDefault(numRanks=0, backend="auto")
-        self.setParams(**params)
-
-    def setParams(self: _Self, **params: object) -> _Self:
-        """Takes pyspark.ml's keyword arguments, and ``numRanks`` and ``backend``."""
-        own = {name: params.pop(name) for name in ("numRanks", "backend") if name in params}
-        super().setParams(**params)  # type: ignore[misc]
-        return self._set(**own)
-
-    def setNumRanks(self: _Self, value: int) -> _Self:
-        return self._set(numRanks=value)
-
-    def getNumRanks(self) -> int:
-        return self.getOrDefault(self.numRanks)
-
-    def setBackend(self: _Self, value: str) -> _Self:
-        return self._set(backend=value)
-
-    def getBackend(self) -> str:
-        return self.getOrDefault(self.backend)
-
-    def lastMetrics(self) -> _metrics.CallMetrics | None:
-        """Where the time went in this instance's latest fit."""
-        return _metrics.from_java(self._java_obj.lastMetrics())
-
-    @classmethod
-    def read(cls) -> JavaMLReader[Any]:
-        return _Reader(cls)  # type: ignore[arg-type]
-
-    def _fit_java(self, dataset: DataFrame) -> Any:  # noqa: ANN401
-        fit = super()._fit_java  # type: ignore[misc]
-        return _jvm.call(lambda: fit(dataset))
+# The signatures are PySpark's. Only the arguments that a caller gives are set, and ``params`` takes
+# those that another version of PySpark has.
 
 
 class LogisticRegression(_Collective, classification.LogisticRegression):
@@ -91,11 +27,128 @@ class LogisticRegression(_Collective, classification.LogisticRegression):
 
     _java_name = "CollectiveLogisticRegression"
 
+    @keyword_only
+    def __init__(
+        self,
+        *,
+        featuresCol: str = "features",
+        labelCol: str = "label",
+        predictionCol: str = "prediction",
+        maxIter: int = 100,
+        regParam: float = 0.0,
+        elasticNetParam: float = 0.0,
+        tol: float = 1e-06,
+        fitIntercept: bool = True,
+        threshold: float = 0.5,
+        thresholds: list[float] | None = None,
+        probabilityCol: str = "probability",
+        rawPredictionCol: str = "rawPrediction",
+        standardization: bool = True,
+        weightCol: str | None = None,
+        aggregationDepth: int = 2,
+        family: str = "auto",
+        lowerBoundsOnCoefficients: Matrix | None = None,
+        upperBoundsOnCoefficients: Matrix | None = None,
+        lowerBoundsOnIntercepts: Vector | None = None,
+        upperBoundsOnIntercepts: Vector | None = None,
+        maxBlockSizeInMB: float = 0.0,
+        numRanks: int = 0,
+        backend: str = "auto",
+        **params: object,
+    ) -> None:
+        super().__init__(**self._input_kwargs)
+
+
+class LinearSVC(_Collective, classification.LinearSVC):
+    """As pyspark.ml's, with ``numRanks`` and ``backend``."""
+
+    _java_name = "CollectiveLinearSVC"
+
+    @keyword_only
+    def __init__(
+        self,
+        *,
+        featuresCol: str = "features",
+        labelCol: str = "label",
+        predictionCol: str = "prediction",
+        maxIter: int = 100,
+        regParam: float = 0.0,
+        tol: float = 1e-06,
+        rawPredictionCol: str = "rawPrediction",
+        fitIntercept: bool = True,
+        standardization: bool = True,
+        threshold: float = 0.0,
+        weightCol: str | None = None,
+        aggregationDepth: int = 2,
+        maxBlockSizeInMB: float = 0.0,
+        numRanks: int = 0,
+        backend: str = "auto",
+        **params: object,
+    ) -> None:
+        super().__init__(**self._input_kwargs)
+
 
 class LinearRegression(_Collective, regression.LinearRegression):
     """As pyspark.ml's, with ``numRanks`` and ``backend``."""
 
     _java_name = "CollectiveLinearRegression"
+
+    @keyword_only
+    def __init__(
+        self,
+        *,
+        featuresCol: str = "features",
+        labelCol: str = "label",
+        predictionCol: str = "prediction",
+        maxIter: int = 100,
+        regParam: float = 0.0,
+        elasticNetParam: float = 0.0,
+        tol: float = 1e-06,
+        fitIntercept: bool = True,
+        standardization: bool = True,
+        solver: str = "auto",
+        weightCol: str | None = None,
+        aggregationDepth: int = 2,
+        loss: str = "squaredError",
+        epsilon: float = 1.35,
+        maxBlockSizeInMB: float = 0.0,
+        numRanks: int = 0,
+        backend: str = "auto",
+        **params: object,
+    ) -> None:
+        super().__init__(**self._input_kwargs)
+
+
+class GeneralizedLinearRegression(_Collective, regression.GeneralizedLinearRegression):
+    """As pyspark.ml's, with ``numRanks`` and ``backend``."""
+
+    _java_name = "CollectiveGeneralizedLinearRegression"
+
+    @keyword_only
+    def __init__(
+        self,
+        *,
+        labelCol: str = "label",
+        featuresCol: str = "features",
+        predictionCol: str = "prediction",
+        family: str = "gaussian",
+        link: str | None = None,
+        fitIntercept: bool = True,
+        maxIter: int = 25,
+        tol: float = 1e-06,
+        regParam: float = 0.0,
+        weightCol: str | None = None,
+        solver: str = "irls",
+        linkPredictionCol: str | None = None,
+        variancePower: float = 0.0,
+        linkPower: float | None = None,
+        offsetCol: str | None = None,
+        aggregationDepth: int = 2,
+        numRanks: int = 0,
+        backend: str = "auto",
+        **params: object,
+    ) -> None:
+        super().__init__(**self._input_kwargs)
 
 
 class KMeans(_Collective, clustering.KMeans):
@@ -103,8 +156,43 @@ class KMeans(_Collective, clustering.KMeans):
 
     _java_name = "CollectiveKMeans"
 
+    @keyword_only
+    def __init__(
+        self,
+        *,
+        featuresCol: str = "features",
+        predictionCol: str = "prediction",
+        k: int = 2,
+        initMode: str = "k-means||",
+        initSteps: int = 2,
+        tol: float = 0.0001,
+        maxIter: int = 20,
+        seed: int | None = None,
+        distanceMeasure: str = "euclidean",
+        weightCol: str | None = None,
+        solver: str = "auto",
+        maxBlockSizeInMB: float = 0.0,
+        numRanks: int = 0,
+        backend: str = "auto",
+        **params: object,
+    ) -> None:
+        super().__init__(**self._input_kwargs)
 
-# PySpark finds a loaded stage's Python class by importing the name of its JVM class.
-_by_java_name = sys.modules[_JAVA_PACKAGE] = ModuleType(_JAVA_PACKAGE)
-for _estimator in (LogisticRegression, LinearRegression, KMeans):
-    setattr(_by_java_name, _estimator._java_name, _estimator)
+
+class PCA(_Collective, feature.PCA):
+    """As pyspark.ml's, with ``numRanks`` and ``backend``."""
+
+    _java_name = "CollectivePCA"
+
+    @keyword_only
+    def __init__(
+        self,
+        *,
+        k: int | None = None,
+        inputCol: str | None = None,
+        outputCol: str | None = None,
+        numRanks: int = 0,
+        backend: str = "auto",
+        **params: object,
+    ) -> None:
+        super().__init__(**self._input_kwargs)
