@@ -18,6 +18,8 @@ import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.apache.spark.ml.Estimator;
 import org.apache.spark.ml.Model;
+import org.apache.spark.ml.linalg.Matrices;
+import org.apache.spark.ml.regression.GeneralizedLinearRegressionModel;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
@@ -42,24 +44,46 @@ final class MlBench extends GroupCommand {
     LINEAR,
     NORMAL,
     KMEANS,
+    SVC,
+    HUBER,
+    BOUNDED,
+    POISSON,
+    PCA,
+    COSINE,
     SPARSE;
 
     ModelKind kind() {
       return switch (this) {
-        case LOGISTIC, MULTINOMIAL, SPARSE -> ModelKind.LOGISTIC;
-        case LINEAR, NORMAL -> ModelKind.LINEAR;
-        case KMEANS -> ModelKind.KMEANS;
+        case LOGISTIC, MULTINOMIAL, BOUNDED, SPARSE -> ModelKind.LOGISTIC;
+        case LINEAR, NORMAL, HUBER -> ModelKind.LINEAR;
+        case KMEANS, COSINE -> ModelKind.KMEANS;
+        case SVC -> ModelKind.SVC;
+        case POISSON -> ModelKind.GLM;
+        case PCA -> ModelKind.PCA;
       };
     }
 
     /** With no tolerance, both sides make all their iterations. */
-    Map<String, Object> parameters() {
+    Map<String, Object> parameters(int features) {
       return switch (this) {
         case LOGISTIC -> Map.of("tol", 0.0, "maxIter", 100);
         case MULTINOMIAL -> Map.of("tol", 0.0, "maxIter", 100, "labelCol", "class");
         case LINEAR -> Map.of("tol", 0.0, "maxIter", 100, "labelCol", "value", "solver", "l-bfgs");
         case NORMAL -> Map.of("labelCol", "value");
         case KMEANS -> Map.of("tol", 0.0, "maxIter", 20, "k", 100);
+        case SVC -> Map.of("tol", 0.0, "maxIter", 30, "regParam", 1e-3);
+        case HUBER -> Map.of("tol", 0.0, "maxIter", 50, "labelCol", "value", "loss", "huber");
+        case BOUNDED ->
+            Map.of(
+                "tol",
+                0.0,
+                "maxIter",
+                50,
+                "lowerBoundsOnCoefficients",
+                Matrices.zeros(1, features));
+        case POISSON -> Map.of("tol", 0.0, "maxIter", 5, "labelCol", "count", "family", "poisson");
+        case PCA -> Map.of("k", Math.min(10, features));
+        case COSINE -> Map.of("tol", 0.0, "maxIter", 20, "k", 100, "distanceMeasure", "cosine");
         case SPARSE -> Map.of("tol", 0.0, "maxIter", 50, "regParam", 1e-4);
       };
     }
@@ -91,9 +115,7 @@ final class MlBench extends GroupCommand {
       description = "Of ours, after the first. MLlib runs once.")
   int runs = 3;
 
-  @Option(
-      names = "--tcp-too",
-      description = "Also time the dense logistic case on the tcp back end.")
+  @Option(names = "--tcp-too", description = "Also time each case on the tcp back end.")
   boolean tcpToo;
 
   @Option(names = "--no-mllib", description = "Time this library alone, and check nothing.")
@@ -135,14 +157,16 @@ final class MlBench extends GroupCommand {
   private boolean compare(Case work, Dataset<Row> data, SparkCollectives group, PrintWriter out) {
     Map<String, Timed> ours = new LinkedHashMap<>();
     ours.put(group.backend(), timeOurs(work, data, group, group.backend(), out));
-    if (tcpToo && work == Case.LOGISTIC && !ours.containsKey("tcp")) {
+    if (tcpToo && !ours.containsKey("tcp")) {
       ours.put("tcp", timeOurs(work, data, group, "tcp", out));
     }
     if (alone) {
       return true;
     }
     Estimator<?> warmUp = configure(work.kind().mllib(), work);
-    warmUp.set(warmUp.getParam("maxIter"), 5);
+    if (warmUp.hasParam("maxIter")) {
+      warmUp.set(warmUp.getParam("maxIter"), 5);
+    }
     warmUp.fit(data.sample(0.05, 1));
     Timed mllib = time(configure(work.kind().mllib(), work), data);
     print("MLlib", work, mllib, out);
@@ -150,7 +174,8 @@ final class MlBench extends GroupCommand {
     for (Map.Entry<String, Timed> own : ours.entrySet()) {
       double gap =
           work.kind().objective(own.getValue().model()) / work.kind().objective(mllib.model()) - 1;
-      boolean close = Math.abs(gap) <= (work == Case.KMEANS ? KMEANS_AGREEMENT : AGREEMENT);
+      boolean close =
+          Math.abs(gap) <= (work.kind() == ModelKind.KMEANS ? KMEANS_AGREEMENT : AGREEMENT);
       out.printf(
           Locale.ROOT,
           "  %s is %.1f times as fast; the objectives differ by %.1e%s%n",
@@ -239,8 +264,9 @@ final class MlBench extends GroupCommand {
         work.kind().objective(timed.model()));
   }
 
-  private static Estimator<?> configure(Estimator<?> estimator, Case work) {
-    work.parameters().forEach((name, value) -> estimator.set(estimator.getParam(name), value));
+  private Estimator<?> configure(Estimator<?> estimator, Case work) {
+    work.parameters(features)
+        .forEach((name, value) -> estimator.set(estimator.getParam(name), value));
     return estimator;
   }
 
@@ -248,6 +274,9 @@ final class MlBench extends GroupCommand {
     long allocated = Footprint.allocatedHere();
     long start = System.nanoTime();
     Model<?> model = estimator.fit(data);
+    if (model instanceof GeneralizedLinearRegressionModel glm) {
+      glm.summary().coefficientStandardErrors();
+    }
     return new Timed(
         (System.nanoTime() - start) / 1e9, model, estimator, Footprint.allocatedHere() - allocated);
   }

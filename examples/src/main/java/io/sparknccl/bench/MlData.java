@@ -20,7 +20,7 @@ final class MlData {
 
   private MlData() {}
 
-  /** Has the labels {@code label} (0 or 1), {@code class} and {@code value}. */
+  /** Has the labels {@code label} (0 or 1), {@code class}, {@code value} and {@code count}. */
   static Dataset<Row> dense(SparkSession spark, long rows, int features) {
     double[][] truth = new double[CLASSES][];
     Arrays.setAll(
@@ -35,7 +35,8 @@ final class MlData {
             .add("features", SQLDataTypes.VectorType())
             .add("label", "double")
             .add("class", "double")
-            .add("value", "double");
+            .add("value", "double")
+            .add("count", "double");
     return cache(
         spark,
         rows,
@@ -56,7 +57,8 @@ final class MlData {
               vector,
               margins[0] > 0 ? 1.0 : 0.0,
               (double) Vectors.dense(margins).argmax(),
-              margins[0]);
+              margins[0],
+              Math.floor(Math.exp(margins[0] / 2)));
         });
   }
 

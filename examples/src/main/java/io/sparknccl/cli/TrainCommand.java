@@ -13,11 +13,14 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.function.BiConsumer;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.hadoop.fs.Path;
 import org.apache.spark.ml.Estimator;
 import org.apache.spark.ml.Model;
+import org.apache.spark.ml.linalg.DenseMatrix;
+import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.ml.param.BooleanParam;
 import org.apache.spark.ml.param.DoubleArrayParam;
 import org.apache.spark.ml.param.DoubleParam;
@@ -48,13 +51,13 @@ final class TrainCommand extends GroupCommand {
   @Option(
       names = "--model",
       paramLabel = "NAME",
-      description = "logistic (default), linear or kmeans.")
+      description = "logistic (default), linear, svc, glm, kmeans or pca.")
   ModelKind kind = ModelKind.LOGISTIC;
 
   @Option(
       names = "--label",
       paramLabel = "NAME",
-      description = "Default: the column named label. For kmeans, it is only left out.")
+      description = "Default: the column named label. For kmeans and pca, it is only left out.")
   @Nullable String label;
 
   @Option(
@@ -66,6 +69,9 @@ final class TrainCommand extends GroupCommand {
 
   @Option(names = "--weight", paramLabel = "NAME", description = "A column of row weights.")
   @Nullable String weight;
+
+  @Option(names = "--offset", paramLabel = "NAME", description = "For glm, a column of offsets.")
+  @Nullable String offset;
 
   @Option(
       names = "--param",
@@ -95,25 +101,37 @@ final class TrainCommand extends GroupCommand {
     }
     String labels = label == null ? "label" : label;
     Map<String, String> roles = new LinkedHashMap<>();
-    if (kind != ModelKind.KMEANS) {
+    if (kind.hasLabel()) {
       roles.put("label", labels);
     }
-    if (weight != null) {
-      roles.put("weight", weight);
-      set(estimator, "weightCol", "weight");
-    }
+    BiConsumer<String, @Nullable String> use =
+        (role, column) -> {
+          if (column != null && !estimator.hasParam(role + "Col")) {
+            throw new InputException(
+                "Cannot use --"
+                    + role
+                    + ": the "
+                    + kind.name().toLowerCase(Locale.ROOT)
+                    + " model takes none.");
+          } else if (column != null) {
+            roles.put(role, column);
+            set(estimator, role + "Col", role);
+          }
+        };
+    use.accept("weight", weight);
+    use.accept("offset", offset);
     List<String> needed =
         features.isEmpty()
             ? List.of()
             : Stream.concat(features.stream(), roles.values().stream()).toList();
     Dataset<Row> all = InputFiles.read(spark, file, format, needed);
-    if (kind == ModelKind.KMEANS && features.isEmpty()) {
+    if (!kind.hasLabel() && features.isEmpty()) {
       all = all.drop(label == null ? labels : TrainingTable.find(all, labels, "--label").name());
     }
     TrainingTable table = TrainingTable.of(all, roles, features);
     Dataset<Row> rows = table.rows().cache();
     long count = rows.count();
-    if (kind == ModelKind.LOGISTIC
+    if ((kind == ModelKind.LOGISTIC || kind == ModelKind.SVC)
         && count > 0
         && rows.filter("abs(label) != 1").isEmpty()
         && !rows.filter("label = -1").isEmpty()) {
@@ -175,7 +193,16 @@ final class TrainCommand extends GroupCommand {
     } else if (param instanceof LongParam) {
       return Long.parseLong(text);
     } else if (param instanceof DoubleArrayParam) {
-      return Arrays.stream(text.split(",", -1)).mapToDouble(Double::parseDouble).toArray();
+      return numbers(text);
+    } else if (param.name().endsWith("BoundsOnIntercepts")) {
+      return Vectors.dense(numbers(text));
+    } else if (param.name().endsWith("BoundsOnCoefficients")) {
+      String[] rows = text.split(";", -1);
+      int columns = numbers(rows[0]).length;
+      if (Arrays.stream(rows).anyMatch(row -> numbers(row).length != columns)) {
+        throw new IllegalArgumentException(text);
+      }
+      return new DenseMatrix(rows.length, columns, numbers(String.join(",", rows)), true);
     } else if (param instanceof BooleanParam) {
       if (!text.matches("(?i)true|false")) {
         throw new IllegalArgumentException(text);
@@ -183,5 +210,9 @@ final class TrainCommand extends GroupCommand {
       return Boolean.parseBoolean(text);
     }
     return text;
+  }
+
+  private static double[] numbers(String text) {
+    return Arrays.stream(text.split(",", -1)).mapToDouble(Double::parseDouble).toArray();
   }
 }

@@ -9,6 +9,7 @@ import java.nio.file.Path;
 import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.ml.regression.LinearRegressionModel;
 import org.apache.spark.sql.SparkSession;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -74,6 +75,7 @@ class TrainCommandTest {
     "--label=z,Cannot find the column z",
     "--label=kind,does not hold numbers",
     "--features=gap,column gap has no value in 1 of the rows",
+    "--offset=x,the logistic model takes none",
     "--param=alpha=1,Invalid --param alpha",
     "--param=maxIter=many,Invalid value \"many\" for maxIter"
   })
@@ -82,6 +84,42 @@ class TrainCommandTest {
     assertThat(Run.here("train", file, option, "--output", folder.resolve("out")).failure())
         .contains(message);
     assertThat(folder.resolve("out")).doesNotExist();
+  }
+
+  @ParameterizedTest
+  @Tag("full")
+  @CsvSource(
+      delimiter = '|',
+      value = {
+        "--model=svc | --features=x | accuracy        1.00000",
+        "--model=glm | --offset=o | null deviance   1.00000",
+        "--model=pca | --param=k=1 | variance kept   1.00000",
+        "--features=x | --param=upperBoundsOnCoefficients=0 | objective       0.693147"
+      })
+  void eachModelReportsItsFit(String first, String second, String figure) throws IOException {
+    Path file = write("label,x,o\n0,1,3\n0,2,3\n1,5,3\n1,6,3\n");
+    assertThat(Run.here("train", file, first, second, "--output", folder.resolve("out")).success())
+        .contains(figure, "Saved Spark's");
+  }
+
+  @Test
+  @Tag("full")
+  void theBenchmarkAgreesWithMllibOnTheOtherModels() {
+    assertThat(
+            Run.here(
+                    "bench",
+                    "ml",
+                    "--cases",
+                    "svc,huber,bounded,poisson,pca",
+                    "--rows",
+                    500,
+                    "--features",
+                    4,
+                    "--runs",
+                    1)
+                .success())
+        .contains("poisson, 500 x 4")
+        .doesNotContain("TOO MUCH");
   }
 
   @Test

@@ -22,7 +22,7 @@ import org.apache.spark.sql.types.StructField;
 /**
  * A file's columns as an estimator takes them.
  *
- * @param rows with the columns features and, where asked for, label and weight
+ * @param rows with the columns features and, where asked for, label, weight and offset
  * @param features the names of the file's columns that make up the vector, in order
  * @param skipped those that were left out because they hold no numbers
  */
@@ -30,7 +30,7 @@ public record TrainingTable(Dataset<Row> rows, List<String> features, List<Strin
   /**
    * Chooses the label and the features.
    *
-   * @param roles the file's column for "label" and for "weight", where there is one
+   * @param roles the file's column for "label", "weight" and "offset", where there is one
    * @param wanted the features, or none for all other columns that hold numbers
    */
   public static TrainingTable of(
