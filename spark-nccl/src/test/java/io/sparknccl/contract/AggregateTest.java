@@ -19,8 +19,11 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.function.IntFunction;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Observation;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.functions;
@@ -64,6 +67,10 @@ class AggregateTest {
         "select k key, sum(k), avg(k), var_samp(k), covar_pop(k, id), percentile(k, array(0.5)) from t group by 1",
         "select 'all' key, count(*) from t where id < 0 group by 1",
         "select s key from t group by s",
+        "select * from (select k + 1 key, s key2, count(*) n from t group by k, s) where key > 1 and (n > 1 or key2 = '0')",
+        "select * from (select k key, sum(id) from t group by k order by key desc limit 2) where key < 2",
+        "select * from (select k key, sum(sum(id)) over () from t group by k) where key = 1",
+        "select k key, sum(if(k = 0, raise_error('no'), id)) from t group by k having k > 0 and count(*) > 1",
       })
   void theResultIsSparks(String sql) {
     Answers.assertSame(Queries.answer(group, spark.sql(sql)), spark.sql(sql), sql);
@@ -73,6 +80,31 @@ class AggregateTest {
   void sparkSortsAndLimitsTheGroups() {
     Dataset<Row> query = spark.sql("select k from t group by k order by sum(id) desc limit 3");
     assertThat(Rows.of(Queries.answer(group, query))).containsExactly("(null)", "(2)", "(1)");
+  }
+
+  @Test
+  void aKeyKeepsItsMetadata() {
+    Dataset<Row> query =
+        spark
+            .table("t")
+            .selectExpr("cast(struct(k) as struct<key: bigint comment 'kept'>) st")
+            .groupBy("st.key")
+            .count();
+    Answers.assertSame(Queries.answer(group, query), query, "a field as the key");
+  }
+
+  @Test
+  void anObservationIsNotCompletedByAnAttemptThatSparkTakesOver() throws Exception {
+    Observation seen = new Observation();
+    Dataset<Row> query =
+        spark
+            .table("t")
+            .observe(seen, functions.expr("count(*) n"))
+            .groupBy("s")
+            .agg(functions.expr("sum(1 / id)"), functions.expr("count(*) n"))
+            .select("n");
+    assertThat(Rows.of(group.aggregate(query))).hasSize(3);
+    assertThat(Rows.observed(seen)).containsEntry("n", 20L);
   }
 
   @Test
@@ -113,6 +145,7 @@ class AggregateTest {
         "select array(k), count(*) from t group by 1 | array<bigint>",
         "select percentile(id, 0.5, 2) from t | only Spark computes percentile",
         "select id from t | no aggregate",
+        "select now() = max(now()) from t | the current time",
       })
   void sparkRunsWhatTheGpusCannotAndOneLineSaysWhy(String sql, String reason) {
     Dataset<Row> query = spark.sql(sql);
@@ -166,5 +199,21 @@ class AggregateTest {
     // This would throw if it ran.
     assertThat(group.explain(spark.sql("select count(*) from f where raise_error(s) is null")))
         .contains("the rows source", "only Spark evaluates raise_error");
+    assertThat(group.explain(spark.sql("select sum(int(x)) from values ('a') v(x)")))
+        .contains("its input has an error");
+  }
+
+  @Test
+  void aVeryDeepExpressionIsSparks(@TempDir Path folder) {
+    Sources.parquet(spark.table("t"), folder).createOrReplaceTempView("f");
+    IntFunction<String> plan =
+        branches ->
+            group.explain(
+                spark.sql(
+                    IntStream.range(0, branches)
+                        .mapToObj(i -> "when id = " + i + " then 1 / " + (i + 1))
+                        .collect(Collectors.joining(" ", "select sum(case ", " end) from f"))));
+    assertThat(plan.apply(100)).contains("the files source");
+    assertThat(plan.apply(900)).contains("the rows source", "over 200 levels");
   }
 }

@@ -11,17 +11,22 @@ import io.sparknccl.testing.NoLeaks;
 import io.sparknccl.testing.Rows;
 import io.sparknccl.testing.Sessions;
 import io.sparknccl.testing.Sources;
+import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.DoubleStream;
+import org.apache.commons.io.FileUtils;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.api.java.UDF1;
+import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -125,6 +130,44 @@ class AggregateEdgesTest {
                     assertThatThrownBy(() -> group.aggregate(spark.sql(sql)).collectAsList())
                         .hasStackTraceContaining("ArithmeticException")))
         .anySatisfy(line -> assertThat(line).contains("Spark runs this query", reason));
+  }
+
+  @Test
+  void aMeanWhoseTotalOverflowsIsSparks() {
+    table(spark.range(2).selectExpr("cast(0.9 as decimal(38,38)) d"));
+    String sql = "select try_avg(d) from t";
+    Answers.assertSame(group.aggregate(spark.sql(sql)), spark.sql(sql), sql);
+  }
+
+  @Test
+  void anErrorThatSparkNeverMeetsIsNone() {
+    table(spark.range(4).selectExpr("id % 2 key"));
+    spark
+        .udf()
+        .register("fails", (UDF1<Long, Long>) key -> Long.parseLong("#" + key), DataTypes.LongType);
+    String sql = "select key, n from (select key, count(*) n, sum(fails(key)) from t group by key)";
+    Answers.assertSame(group.aggregate(spark.sql(sql)), spark.sql(sql), sql);
+  }
+
+  @Test
+  void aConditionOnKeysSkipsPartitions() throws IOException {
+    Path path = folder.resolve("parts");
+    spark
+        .range(6)
+        .selectExpr("id", "id % 2 key")
+        .write()
+        .partitionBy("key")
+        .parquet(path.toString());
+    spark.read().parquet(path.toString()).createOrReplaceTempView("t");
+    FileUtils.cleanDirectory(path.resolve("key=0").toFile());
+    check("files", "select key, sum(id) from t group by key having key = 1");
+  }
+
+  @Test
+  @Timeout(60)
+  void anExpressionThatIsUsedTwiceIsEvaluatedOnce() {
+    table(spark.range(50).toDF());
+    check("files", "select sum(" + "abs(".repeat(40) + "id" + " - 1)".repeat(40) + ") from t");
   }
 
   @Test

@@ -65,9 +65,9 @@ class FitSourcesTest {
       value = {
         "array(1d, if(id = 7, double('nan'), id))|id % 2|value NaN at index 1",
         "array(1d, if(id = 7, null, double(id)))|id % 2|value null at index 1",
-        "if(id = 7, null, array(double(id)))|id % 2|every row needs its features",
+        "if(id = 7, null, array(double(id)))|id % 2|Vectors MUST NOT be Null",
         "array_repeat(1d, if(id = 7, 3, 2))|id % 2|another has size",
-        "array(double(id))|id / 2|classes are numbered"
+        "array(double(id))|id / 2|Labels MUST be Integers"
       })
   void badRowsInFilesGetTheirUsualMessage(String features, String label, String message) {
     Dataset<Row> files =

@@ -180,6 +180,10 @@ class KMeansTest {
                       1.0 + i % 4);
                 })
             .toList();
+    // MLlib chooses its first centres by Euclidean distance, which such lengths mislead.
+    List<Row> directions =
+        Data.change(
+            rows, x -> Arrays.stream(x).map(v -> v / Vectors.norm(Vectors.dense(x), 2)).toArray());
     Map<String, Object> parameters =
         Map.of(
             "k",
@@ -200,7 +204,7 @@ class KMeansTest {
                 .sorted(Comparator.comparingInt(Vector::argmax))
                 .flatMapToDouble(c -> Arrays.stream(c.toArray()))
                 .toArray();
-    KMeansModel expected = Fits.with(new KMeans(), parameters).fit(Data.frame(rows, 1));
+    KMeansModel expected = Fits.with(new KMeans(), parameters).fit(Data.frame(directions, 1));
     Fits.everyWay(
         rows,
         folder,

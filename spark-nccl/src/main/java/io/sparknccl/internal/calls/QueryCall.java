@@ -11,16 +11,14 @@ import io.sparknccl.internal.stage.executor.GroupSpec;
 import io.sparknccl.internal.stage.sink.Results;
 import io.sparknccl.internal.stage.source.InputRows;
 import io.sparknccl.internal.stage.source.SourceChoice;
+import io.sparknccl.internal.stage.storage.Jobs;
 import java.util.Optional;
 import org.apache.commons.lang3.exception.ExceptionUtils;
-import org.apache.spark.SparkThrowable;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 
 /** Runs an aggregate query on the ranks where it can, and otherwise leaves it to Spark. */
 public final class QueryCall {
-  /** SQL's class of errors in the data, such as an overflow or a bad cast. */
-  private static final String DATA_EXCEPTION = "22";
 
   private QueryCall() {}
 
@@ -42,12 +40,11 @@ public final class QueryCall {
       if (backend.isOutOfMemory(e)) {
         return group.leaveToSpark(query, SourceDeclined.full(e).reason());
       }
+      if (!Jobs.isUnreadable(e)) {
+        throw e;
+      }
       // With the whole query in view, Spark's optimiser may never evaluate that value.
-      Throwable badValue = dataError(e).orElseThrow(() -> e);
-      return group.leaveToSpark(
-          query,
-          "its input has an error: "
-              + String.valueOf(badValue.getMessage()).lines().findFirst().orElse(""));
+      return group.leaveToSpark(query, badInput(e));
     }
   }
 
@@ -74,7 +71,13 @@ public final class QueryCall {
   }
 
   private static String describe(SplitQuery split, Optional<String> obstacle) {
-    SourceChoice choice = SourceChoice.of(split.input(), obstacle);
+    SourceChoice choice;
+    try {
+      choice = SourceChoice.of(split.input(), obstacle);
+    } catch (Exception e) {
+      // Spark's optimiser evaluates constants and local rows.
+      throw new SourceDeclined(badInput(e).lines().findFirst().orElseThrow());
+    }
     String reader =
         choice.tables() == null
             ? "Spark computes and packs the aggregate's input."
@@ -91,12 +94,7 @@ public final class QueryCall {
     return "the " + backend.name() + " back end has no GPUs";
   }
 
-  private static Optional<Throwable> dataError(Throwable error) {
-    return ExceptionUtils.getThrowableList(error).stream()
-        .filter(
-            cause ->
-                cause instanceof SparkThrowable known
-                    && String.valueOf(known.getSqlState()).startsWith(DATA_EXCEPTION))
-        .findFirst();
+  private static String badInput(Exception error) {
+    return "its input has an error: " + ExceptionUtils.getRootCauseMessage(error);
   }
 }

@@ -6,6 +6,8 @@ import org.apache.commons.lang3.StringUtils;
 import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.catalyst.expressions.UserDefinedExpression;
 import org.apache.spark.sql.catalyst.plans.QueryPlan;
+import org.apache.spark.sql.catalyst.plans.logical.CollectMetrics;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.catalyst.plans.logical.ObjectConsumer;
 import org.apache.spark.sql.catalyst.plans.logical.TypedFilter;
 import org.apache.spark.sql.catalyst.trees.TreeNode;
@@ -26,6 +28,12 @@ public final class Plans {
       below.addAll(ScalaBridge.callForSeq(node, "expressions", Object.class));
     }
     return below.stream().anyMatch(child -> runsUserCode((TreeNode<?>) child));
+  }
+
+  /** Whether it collects the metrics of an observation. */
+  public static boolean observes(LogicalPlan plan) {
+    return plan instanceof CollectMetrics
+        || Trees.children(plan).stream().anyMatch(Plans::observes);
   }
 
   /** An expression as SQL, for a message. */

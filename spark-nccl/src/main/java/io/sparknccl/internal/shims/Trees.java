@@ -34,6 +34,11 @@ public final class Trees {
     return ScalaBridge.callForSeq(node, "output", Attribute.class);
   }
 
+  /** The expressions of one node. */
+  public static List<Expression> expressions(LogicalPlan node) {
+    return ScalaBridge.callForSeq(node, "expressions", Expression.class);
+  }
+
   /**
    * Returns {@code LEGACY}, {@code ANSI} or {@code TRY} for arithmetic, a cast, a sum or a mean.
    */
@@ -56,7 +61,7 @@ public final class Trees {
     return DataTypeUtils.toAttribute(new StructField(name, type, nullable, Metadata.empty()));
   }
 
-  /** Returns a value under a column's name and id. */
+  /** Returns a value under a column's name, id and metadata. */
   public static Expression alias(Expression value, Attribute column) {
     Object none = ScalaBridge.list(List.of());
     return (Expression)
@@ -71,7 +76,12 @@ public final class Trees {
                         Option.class,
                         ScalaBridge.SEQ)
                     .newInstance(
-                        value, column.name(), column.exprId(), none, Option.empty(), none));
+                        value,
+                        column.name(),
+                        column.exprId(),
+                        none,
+                        Option.apply(column.metadata()),
+                        none));
   }
 
   public static Expression array(List<Expression> elements) {

@@ -6,6 +6,8 @@ import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.Objects;
+import java.util.stream.Stream;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 import org.apache.spark.sql.types.DataType;
@@ -14,6 +16,25 @@ import org.jspecify.annotations.Nullable;
 
 /** An expression for which the GPU gives exactly Spark's result, or declines the source. */
 public sealed interface DeviceExpression extends Serializable {
+  /**
+   * The expressions that it refers to. Several may share one, so a walk must remember where it has
+   * been.
+   */
+  default List<DeviceExpression> operands() {
+    if (this instanceof Field field) {
+      return List.of(field.struct());
+    } else if (this instanceof Binary binary) {
+      return List.of(binary.left(), binary.right());
+    } else if (this instanceof Choice choice) {
+      return List.of(choice.condition(), choice.first(), choice.second());
+    } else if (this instanceof Compute compute) {
+      return Stream.of(compute.left(), compute.right(), compute.guard())
+          .filter(Objects::nonNull)
+          .toList();
+    }
+    return this instanceof Unary unary ? List.of(unary.value()) : List.of();
+  }
+
   /** A column of the source, by position. */
   record Input(int index) implements DeviceExpression {}
 

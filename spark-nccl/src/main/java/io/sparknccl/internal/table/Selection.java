@@ -1,7 +1,15 @@
 package io.sparknccl.internal.table;
 
+import io.sparknccl.internal.rows.SourceDeclined;
 import java.io.Serializable;
+import java.util.ArrayDeque;
+import java.util.Collections;
+import java.util.Deque;
+import java.util.IdentityHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Optional;
+import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -13,28 +21,60 @@ import org.jspecify.annotations.Nullable;
  */
 public record Selection(List<DeviceExpression> columns, @Nullable DeviceExpression condition)
     implements Serializable {
-  /** The inputs and fields that are used whole, each as its positions from the outermost. */
-  public List<List<Integer>> uses() {
-    return Stream.concat(columns.stream(), Stream.ofNullable(condition))
-        .flatMap(Selection::uses)
-        .toList();
+  /** Deeper expressions could overflow the stack of a thread that serialises or evaluates them. */
+  public static final int MOST_DEPTH = 200;
+
+  /** Declines expressions that are nested too deeply. */
+  public Selection {
+    IdentityHashMap<DeviceExpression, Integer> depths = new IdentityHashMap<>();
+    Stream.concat(columns.stream(), Stream.ofNullable(condition))
+        .forEach(e -> depth(e, MOST_DEPTH, depths));
   }
 
-  private static Stream<List<Integer>> uses(DeviceExpression e) {
-    if (e instanceof DeviceExpression.Input input) {
-      return Stream.of(List.of(input.index()));
-    } else if (e instanceof DeviceExpression.Field field) {
-      return uses(field.struct())
-          .map(path -> Stream.concat(path.stream(), Stream.of(field.index())).toList());
-    } else if (e instanceof DeviceExpression.Binary binary) {
-      return Stream.concat(uses(binary.left()), uses(binary.right()));
-    } else if (e instanceof DeviceExpression.Compute compute) {
-      // What a guard uses is in the condition, or in a choice around this.
-      return Stream.of(compute.left(), compute.right()).flatMap(Selection::uses);
-    } else if (e instanceof DeviceExpression.Choice choice) {
-      return Stream.of(choice.condition(), choice.first(), choice.second())
-          .flatMap(Selection::uses);
+  public static SourceDeclined tooDeep() {
+    return new SourceDeclined("an expression has over " + MOST_DEPTH + " levels or branches");
+  }
+
+  /** The inputs and fields that are used whole, each as its positions from the outermost. */
+  public Set<List<Integer>> uses() {
+    Set<List<Integer>> uses = new LinkedHashSet<>();
+    Set<DeviceExpression> seen = Collections.newSetFromMap(new IdentityHashMap<>());
+    Deque<DeviceExpression> rest = new ArrayDeque<>(columns);
+    Optional.ofNullable(condition).ifPresent(rest::add);
+    while (!rest.isEmpty()) {
+      DeviceExpression e = rest.remove();
+      if (e instanceof DeviceExpression.Input || e instanceof DeviceExpression.Field) {
+        path(e).ifPresent(uses::add);
+      } else if (seen.add(e)) {
+        rest.addAll(e.operands());
+      }
     }
-    return e instanceof DeviceExpression.Unary unary ? uses(unary.value()) : Stream.empty();
+    return uses;
+  }
+
+  private static Optional<List<Integer>> path(DeviceExpression e) {
+    if (e instanceof DeviceExpression.Field field) {
+      return path(field.struct())
+          .map(outer -> Stream.concat(outer.stream(), Stream.of(field.index())).toList());
+    }
+    return e instanceof DeviceExpression.Input input
+        ? Optional.of(List.of(input.index()))
+        : Optional.empty();
+  }
+
+  private static int depth(
+      DeviceExpression e, int room, IdentityHashMap<DeviceExpression, Integer> known) {
+    Integer depth = known.get(e);
+    if (depth == null && room > 0) {
+      depth = 1;
+      for (DeviceExpression operand : e.operands()) {
+        depth = Math.max(depth, 1 + depth(operand, room - 1, known));
+      }
+      known.put(e, depth);
+    }
+    if (depth == null || depth > room) {
+      throw tooDeep();
+    }
+    return depth;
   }
 }

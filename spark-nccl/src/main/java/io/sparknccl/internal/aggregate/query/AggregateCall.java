@@ -87,7 +87,7 @@ final class AggregateCall {
           .get(0);
     } else if (function instanceof Sum sum) {
       int input = inputs(arguments).get(0);
-      return unlessZero(countOf(input, sum.child()), total(sum, input, sum.dataType()));
+      return unlessZero(countOf(input, sum.child()), total(input, sum.dataType(), OnError.of(sum)));
     } else if (function instanceof Average average) {
       return average(average, inputs(arguments).get(0));
     } else if (function instanceof VarianceSamp
@@ -155,8 +155,10 @@ final class AggregateCall {
           new Divide(mean, new Literal(Math.pow(10, decimal.scale()), DataTypes.DoubleType));
       return unlessZero(count, cast(scaled, average.dataType()));
     }
+    // Whether Spark notices that this total overflows depends on its plan.
     return lastStep(
-        average, Map.of("sum", total(average, input, average.sumDataType()), "count", count));
+        average,
+        Map.of("sum", total(input, average.sumDataType(), OnError.DECLINE), "count", count));
   }
 
   private Expression percentile(Percentile function) {
@@ -185,11 +187,11 @@ final class AggregateCall {
         asked instanceof ArrayData ? Trees.array(values) : values.get(0));
   }
 
-  private Expression total(Expression function, int input, DataType type) {
+  private Expression total(int input, DataType type, OnError overflow) {
     if (type instanceof DoubleType) {
       return results(new Measure.RealSum(input)).get(0);
     }
-    return results(new Measure.ExactSum(input, type, OnError.of(function))).get(0);
+    return results(new Measure.ExactSum(input, type, overflow)).get(0);
   }
 
   private Expression countOf(int input, Expression argument) {

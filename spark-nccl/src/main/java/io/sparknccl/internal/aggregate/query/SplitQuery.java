@@ -12,9 +12,11 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.catalyst.expressions.Alias;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.catalyst.expressions.NamedExpression;
@@ -28,6 +30,7 @@ import org.apache.spark.sql.catalyst.plans.logical.SubqueryAlias;
 import org.apache.spark.sql.catalyst.plans.logical.View;
 import org.apache.spark.sql.catalyst.plans.logical.Window;
 import org.apache.spark.sql.catalyst.plans.logical.WithCTE;
+import org.apache.spark.sql.catalyst.trees.TreePattern;
 
 /**
  * A query, cut around its topmost aggregate: the input below it, the ranks' work, and what Spark
@@ -39,12 +42,12 @@ public final class SplitQuery {
   /** The nodes above the aggregate, from the root down. */
   private final List<LogicalPlan> above = new ArrayList<>();
 
-  private final Aggregate aggregate;
   private final List<Expression> keys;
   private final Columns columns;
   private final Set<String> calls = new LinkedHashSet<>();
   private final List<Expression> results;
   private final GroupBy groupBy;
+  private final LogicalPlan input;
 
   /**
    * Plans a query, and runs nothing.
@@ -58,14 +61,31 @@ public final class SplitQuery {
 
   private SplitQuery(Dataset<Row> query) {
     this.spark = query.sparkSession();
-    this.aggregate = descend(query.queryExecution().commandExecuted(), above);
+    Aggregate aggregate = descend(query.queryExecution().commandExecuted(), above);
     this.keys = ScalaBridge.callForSeq(aggregate, "groupingExpressions", Expression.class);
     this.columns = new Columns(keys);
     this.results =
         ScalaBridge.callForSeq(aggregate, "aggregateExpressions", Expression.class).stream()
-            .map(result -> result instanceof Attribute ? result : overMeasures(result))
+            .map(
+                result ->
+                    result instanceof Alias named
+                        ? Trees.alias(overMeasures(named.child()), named.toAttribute())
+                        : result)
             .toList();
     this.groupBy = columns.groupBy();
+    this.input =
+        columns.inputOf(
+            keys.isEmpty() ? aggregate.child() : KeyFilters.filteredInput(aggregate, above));
+    Stream<Expression> later =
+        Stream.concat(
+            results.stream(), above.stream().flatMap(node -> Trees.expressions(node).stream()));
+    if (input.containsPattern(TreePattern.CURRENT_LIKE())
+        && later.anyMatch(e -> e.containsPattern(TreePattern.CURRENT_LIKE()))) {
+      throw new SourceDeclined("the current time must be the same below and above the aggregate");
+    } else if (!above.isEmpty() && Plans.observes(input)) {
+      // A call that fails on a value which Spark never evaluates would complete it too early.
+      throw new SourceDeclined("its input is observed, and it has more than an aggregate");
+    }
   }
 
   public GroupBy groupBy() {
@@ -75,7 +95,7 @@ public final class SplitQuery {
   /** The rows of {@link GroupBy#input}. */
   public Dataset<Row> input() {
     List<LogicalPlan> definitions = above.stream().filter(WithCTE.class::isInstance).toList();
-    return below(definitions, columns.inputOf(aggregate.child()));
+    return below(definitions, input);
   }
 
   /** Returns the query's result, given rows of {@link GroupBy#resultSchema}. */

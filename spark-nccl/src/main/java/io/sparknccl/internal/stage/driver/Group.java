@@ -184,7 +184,7 @@ public final class Group implements AutoCloseable {
           "Cannot run the query on the GPUs, because %s. Spark runs such a query unless %s is false."
               .formatted(StringUtils.removeEnd(reason, "."), Settings.FALLBACK));
     }
-    LOG.warn("Spark runs this query, because {}", reason);
+    LOG.warn("Spark runs this query, because {}", reason.lines().findFirst().orElse(""));
     lastMetrics = null;
     return Results.holdingNothing(DataFrames.unplanned(query));
   }

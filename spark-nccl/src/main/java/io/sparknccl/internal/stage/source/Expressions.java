@@ -146,9 +146,9 @@ final class Expressions {
           guard,
           Plans.describe(e));
     } else if ((e instanceof If || e instanceof CaseWhen) && isComparable(e.dataType())) {
-      return choose(Trees.children(e), e.dataType());
+      return choose(branches(e, 2), e.dataType());
     } else if (e instanceof Coalesce && isComparable(e.dataType())) {
-      return coalesce(Trees.children(e));
+      return coalesce(branches(e, 1));
     } else if (e instanceof IsNull test) {
       return new DeviceExpression.IsNull(translate(test.child()));
     } else if (e instanceof IsNotNull test) {
@@ -173,6 +173,15 @@ final class Expressions {
       return in(e, in.child(), ScalaBridge.callForSeq(in, "hset", Object.class));
     }
     throw unsupported(e);
+  }
+
+  /** Each branch is a level on the GPU, and in this translation. */
+  private static List<Expression> branches(Expression e, int childrenOfEach) {
+    List<Expression> children = Trees.children(e);
+    if (children.size() / childrenOfEach > Selection.MOST_DEPTH) {
+      throw Selection.tooDeep();
+    }
+    return children;
   }
 
   /** Takes pairs of a condition and its value, and then perhaps the value for all other rows. */

@@ -23,6 +23,8 @@ public final class Jobs {
 
   private static final Pattern CANCELLED = Pattern.compile("(\\[\\w+\\] )?Job \\d+ cancelled");
 
+  private static final String UNREADABLE = "Cannot read the input: ";
+
   private Jobs() {}
 
   /**
@@ -85,6 +87,13 @@ public final class Jobs {
         .anyMatch(error -> CANCELLED.matcher(String.valueOf(error.getMessage())).lookingAt());
   }
 
+  /** Whether a call failed because the input's own query did, and was not stopped. */
+  public static boolean isUnreadable(CollectiveException error) {
+    return String.valueOf(error.getMessage()).startsWith(UNREADABLE)
+        && !isCancellation(error)
+        && ExceptionUtils.indexOfType(error, InterruptedException.class) < 0;
+  }
+
   public static void free(RDD<?> rdd) {
     if (!rdd.sparkContext().isStopped()) {
       rdd.unpersist(false);
@@ -95,7 +104,7 @@ public final class Jobs {
   public static CollectiveException unreadable(Throwable cause) {
     return cause instanceof InterruptedException interruption
         ? interrupted(interruption)
-        : new CollectiveException("Cannot read the input: " + cause.getMessage(), cause);
+        : new CollectiveException(UNREADABLE + cause.getMessage(), cause);
   }
 
   /** Keeps the interruption, and returns the exception that reports it. */
