@@ -39,6 +39,7 @@ class LauncherIT {
   }
 
   @Test
+  @Tag("full")
   void executorsLoadTheBundleFromTheSubmittedJars() throws Exception {
     Files.writeString(folder.resolve("my data.csv"), "x\n1\n2\n");
     Run run =

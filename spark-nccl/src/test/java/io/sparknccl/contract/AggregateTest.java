@@ -28,6 +28,7 @@ import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.functions;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -108,6 +109,7 @@ class AggregateTest {
   }
 
   @Test
+  @Tag("full")
   void aResultCanBeJoinedToItsInput() {
     Dataset<Row> table = spark.table("t");
     Dataset<Row> query = table.groupBy("k").agg(functions.max("id").as("last"));
@@ -204,6 +206,7 @@ class AggregateTest {
   }
 
   @Test
+  @Tag("full")
   void aVeryDeepExpressionIsSparks(@TempDir Path folder) {
     Sources.parquet(spark.table("t"), folder).createOrReplaceTempView("f");
     IntFunction<String> plan =

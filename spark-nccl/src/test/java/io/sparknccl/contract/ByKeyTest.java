@@ -47,6 +47,7 @@ import org.apache.spark.sql.functions;
 import org.apache.spark.sql.types.AtomicType;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -149,6 +150,7 @@ class ByKeyTest {
   }
 
   @Test
+  @Tag("full")
   void aLargeResultHasManyPartitions() {
     Dataset<Row> input =
         Sources.parquet(

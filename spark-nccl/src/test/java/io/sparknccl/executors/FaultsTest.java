@@ -148,9 +148,14 @@ class FaultsTest {
   @Test
   void codeThatIgnoresTheKillIsReportedOnTime() throws IOException {
     File release = new File(folder, "release");
+    File stubborn = new File(folder, "stubborn");
     Ranks.Body body =
         comm -> {
-          comm.barrier();
+          // Rank 0 fails only once rank 1 is past everything that would notice.
+          if (comm.rank() == 1) {
+            stubborn.createNewFile();
+          }
+          Faults.await(stubborn::exists);
           assertThat(comm.rank()).isEqualTo(1);
           Faults.await(release::exists);
         };

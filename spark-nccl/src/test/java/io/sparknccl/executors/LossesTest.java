@@ -49,6 +49,7 @@ class LossesTest {
 
   /** Spark alone would redo only the lost part of this shuffle, and so lose and repeat rows. */
   @Test
+  @Tag("full")
   void aLossWhilePackingLosesNoRowOfARandomShuffle() throws Exception {
     long victim = Faults.processes(all).get(0);
     File mark = new File(folder, "mark");

@@ -21,6 +21,7 @@ import org.apache.spark.ml.regression.GeneralizedLinearRegressionTrainingSummary
 import org.apache.spark.serializer.KryoSerializer;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -77,6 +78,7 @@ class GlmTest {
   }
 
   @Test
+  @Tag("full")
   void emptyVectorsGiveAnInterceptOnly() {
     Dataset<Row> data =
         withOffset(Data.frame(Data.change(Data.relabel(ROWS, Math::abs), x -> new double[0]), 2));
@@ -110,6 +112,7 @@ class GlmTest {
   }
 
   @Test
+  @Tag("full")
   void aFarOffsetChangesOnlyTheIntercept() {
     List<Row> near =
         Data.change(

@@ -143,6 +143,7 @@ class ObjectivesTest {
   }
 
   @Test
+  @Tag("full")
   void hubersFitFollowsFarOffsets() {
     List<Row> near =
         Data.change(

@@ -15,6 +15,7 @@ import org.apache.spark.ml.linalg.Matrices;
 import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -40,6 +41,7 @@ class PcaTest {
   /** Features that are always zero change nothing but the way of solving. */
   @ParameterizedTest
   @ValueSource(ints = {5, 140, 1100})
+  @Tag("full")
   void farOffsetsAndWidthChangeNothing(int features) {
     List<Row> near =
         Data.change(

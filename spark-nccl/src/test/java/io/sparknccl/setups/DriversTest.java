@@ -65,6 +65,7 @@ class DriversTest {
   }
 
   @Test
+  @Tag("full")
   void ranksOnTwoHostsSurviveSpeculationAndNameACutLink() throws Exception {
     onHosts("4", "hosts");
   }

@@ -43,7 +43,7 @@ public final class Results {
       SparkSession spark, Outcome outcome, boolean oneRow, StructType schema) {
     if (outcome.onDriver().isEmpty()) {
       return onExecutors(
-          spark, outcome, oneRow ? outcome.slices().subList(0, 1) : outcome.slices(), schema);
+          spark, outcome, oneRow ? List.of(outcome.slices().get(0)) : outcome.slices(), schema);
     }
     outcome.free();
     return holdingNothing(
