@@ -1,5 +1,7 @@
 package io.sparknccl.ml;
 
+import static org.apache.spark.ml.functions.vector_to_array;
+import static org.apache.spark.sql.functions.col;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -11,21 +13,25 @@ import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Random;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.commons.io.FileUtils;
 import org.apache.spark.SparkConf;
+import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.ml.regression.GeneralizedLinearRegression;
 import org.apache.spark.ml.regression.GeneralizedLinearRegressionModel;
 import org.apache.spark.ml.regression.GeneralizedLinearRegressionTrainingSummary;
 import org.apache.spark.serializer.KryoSerializer;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
+import org.apache.spark.sql.RowFactory;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import scala.reflect.ClassTag$;
 
 /** Generalised linear models and their summaries, beside MLlib. */
@@ -133,6 +139,51 @@ class GlmTest {
         Arrays.copyOf(model.summary().tValues(), 3),
         Arrays.copyOf(expected.summary().tValues(), 3),
         1e-6);
+  }
+
+  @Test
+  void aNullModelThatCannotBeFittedCostsOnlyItsDeviance() {
+    Dataset<Row> data =
+        Data.frame(List.of(Data.row(1, 0), Data.row(2, 1), Data.row(2, 2), Data.row(4, 3)), 2)
+            .withColumn("offset", vector_to_array(col("features"), "float64").getItem(0));
+    Map<String, Object> parameters =
+        Map.of("family", "tweedie", "variancePower", 1.6, "offsetCol", "offset");
+    GeneralizedLinearRegressionModel model =
+        Fits.with(new CollectiveGeneralizedLinearRegression().setNumRanks(2), parameters).fit(data);
+    assertEach(
+        model.summary().tValues(),
+        Fits.with(new GeneralizedLinearRegression(), parameters).fit(data).summary().tValues());
+    assertThat(model.summary().nullDeviance()).isNaN();
+  }
+
+  @ParameterizedTest
+  @Tag("full")
+  @ValueSource(doubles = {0, 1e-17})
+  void aFeatureThatOnlyWeightlessRowsLackIsAsInDenseRows(double slight) {
+    for (int seed = 0; seed < 4; seed++) {
+      Random random = new Random(seed);
+      List<Row> rows =
+          IntStream.range(0, 1000)
+              .mapToObj(
+                  i ->
+                      RowFactory.create(
+                          2 + random.nextGaussian(),
+                          Vectors.dense(random.nextGaussian(), i % 5 == 0 ? 0 : 1),
+                          i % 5 == 0 ? slight : random.nextDouble()))
+              .toList();
+      CollectiveGeneralizedLinearRegression estimator =
+          new CollectiveGeneralizedLinearRegression()
+              .setWeightCol("weight")
+              .setRegParam(0.1)
+              .setNumRanks(3);
+      Fits.assertClose(
+          estimator
+              .fit(Data.frame(Data.stored(rows, Data.Storage.SPARSE), 4))
+              .coefficients()
+              .toArray(),
+          estimator.fit(Data.frame(rows, 4)).coefficients().toArray(),
+          1e-5);
+    }
   }
 
   private static Dataset<Row> withOffset(Dataset<Row> data) {

@@ -11,8 +11,10 @@ import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Random;
 import java.util.TreeSet;
 import java.util.function.Supplier;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.spark.ml.Estimator;
 import org.apache.spark.ml.Model;
@@ -30,6 +32,7 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /** Bounds, an initial model, Huber's loss and the hinge, beside MLlib. */
@@ -158,6 +161,36 @@ class ObjectivesTest {
     Fits.assertClose(Fits.slopes(model), Fits.slopes(expected), 1e-4);
     assertThat(model.predict(far.get(0).getAs(1)) - 1e10)
         .isCloseTo(expected.predict(near.get(0).getAs(1)), within(1e-3));
+  }
+
+  @ParameterizedTest
+  @Tag("full")
+  @CsvSource({"1e9, 1, 0", "0, 1, 1e10", "0, 1e8, 1e11"})
+  void hubersFitDoesNotStopForAHugeResidual(double offset, double unit, double outlier) {
+    Random random = new Random(1);
+    List<Row> rows =
+        IntStream.range(0, 200)
+            .mapToObj(
+                i ->
+                    Data.row(
+                        i == 0
+                            ? outlier
+                            : offset + unit * (3 * (i % 7) + random.nextGaussian() / 10),
+                        i % 7))
+            .toList();
+    LinearRegressionModel model =
+        new CollectiveLinearRegression()
+            .setLoss("huber")
+            .setMaxIter(300)
+            .setNumRanks(2)
+            .fit(Data.frame(rows, 2));
+    assertThat(
+            new double[] {
+              model.coefficients().apply(0) / unit,
+              (model.intercept() - offset) / unit,
+              model.scale() / unit
+            })
+        .containsExactly(new double[] {3, 0, 0.06}, within(0.04));
   }
 
   @Test

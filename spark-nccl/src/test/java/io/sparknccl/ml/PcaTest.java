@@ -77,6 +77,49 @@ class PcaTest {
         .containsExactly(Matrices.eye(7).toArray(), within(1e-8));
   }
 
+  @ParameterizedTest
+  @Tag("full")
+  @ValueSource(ints = {150, 1100})
+  void oneHugeColumnCostsTheOthersNoDigits(int features) {
+    List<Row> rows =
+        Data.change(
+            Data.rows(100, 6, 0, Data.Storage.DENSE),
+            x -> {
+              x[0] *= 1e8;
+              return x;
+            });
+    assertSame(
+        pca(4).fit(Data.frame(Data.change(rows, x -> Arrays.copyOf(x, features)), 2)),
+        new PCA().setInputCol("features").setK(4).fit(Data.frame(rows, 1)));
+  }
+
+  @ParameterizedTest
+  @Tag("full")
+  @ValueSource(ints = {150, 1100})
+  void variancesThatLieCloseTogetherGiveAModel(int features) {
+    double[] variances =
+        IntStream.range(0, features)
+            .mapToDouble(j -> 1 - Math.pow((double) j / features, 4))
+            .toArray();
+    List<Row> rows =
+        IntStream.range(0, 2 * features)
+            .mapToObj(
+                i ->
+                    RowFactory.create(
+                        0.0,
+                        Vectors.sparse(
+                            features,
+                            new int[] {i / 2},
+                            new double[] {(i % 2 * 2 - 1) * Math.sqrt(variances[i / 2])}),
+                        1.0))
+            .toList();
+    double total = Arrays.stream(variances).sum();
+    Fits.assertClose(
+        pca(2).fit(Data.frame(rows, 2)).explainedVariance().toArray(),
+        new double[] {variances[0] / total, variances[1] / total},
+        features > 1024 ? 1e-4 : 1e-12);
+  }
+
   private static CollectivePCA pca(int k) {
     return new CollectivePCA().setInputCol("features").setK(k).setNumRanks(2);
   }

@@ -113,13 +113,25 @@ public record GlmTrainer(
               ? 0
               : columns.offset() == null
                   ? model.link().link(totals[1] / totals[0])
-                  : new Steps(training, data, 0).run().coefficients()[0];
+                  : interceptBesideOffsets(training, data);
       Steps steps = new Steps(training, data, features);
       LinearSolution solution = steps.run();
       data.predict(solution.coefficients());
       GlmStatistics statistics = GlmStatistics.of(model, data, nullIntercept);
       return training.onRankZero(
           () -> new Fitted(solution, Math.max(steps.taken, isLinear() ? 1 : 0), statistics));
+    }
+  }
+
+  /**
+   * Returns NaN if that fit fails, which it does on all ranks alike. The model itself may still
+   * exist.
+   */
+  private double interceptBesideOffsets(Training training, Responses data) {
+    try {
+      return new Steps(training, data, 0).run().intercept();
+    } catch (InvalidRowException e) {
+      return Double.NaN;
     }
   }
 

@@ -5,6 +5,7 @@ import io.sparknccl.internal.ml.optim.Bounds;
 import io.sparknccl.internal.ml.optim.Optimizer;
 import java.util.Arrays;
 import java.util.Optional;
+import java.util.stream.DoubleStream;
 
 /**
  * Huber's regression, which also finds the scale of the errors, with MLlib's objective and starting
@@ -12,6 +13,8 @@ import java.util.Optional;
  */
 public record HuberTrainer(double epsilon, boolean intercept, Penalty penalty, Optimizer optimizer)
     implements LinearModelTrainer {
+  private static final double SWAMPED = 1000;
+
   @Override
   public long heapBytes(int features, boolean leads) {
     return ScaledObjective.heapBytes(features, 1, 2 * optimizer.vectors(), leads);
@@ -41,6 +44,40 @@ public record HuberTrainer(double epsilon, boolean intercept, Penalty penalty, O
                 shift));
   }
 
+  /**
+   * Breeze stops once the gradient is small beside the objective. Large residuals can make that so
+   * at any point, since the gradient does not grow with them.
+   */
+  private boolean isSwamped(Optimizer.Solution solution) {
+    double[] history = solution.history();
+    return history.length <= optimizer.maxIterations() && history[history.length - 1] > SWAMPED;
+  }
+
+  /**
+   * Goes on with the iterations that are left, and with the objective measured from where it is. It
+   * may well end at the limit of rounding, so a failed line search is no news.
+   */
+  private Optimizer.Solution resume(
+      Training training, Bounds bounds, Optimizer.Objective objective, Optimizer.Solution last) {
+    int done = last.history().length - 1;
+    int left = optimizer.maxIterations() - done;
+    double base = last.history()[done] - 1;
+    Optimizer.Solution more =
+        new Optimizer(left, optimizer.tolerance())
+            .minimize(
+                (point, gradient) -> objective.evaluate(point, gradient) - base,
+                last.point(),
+                bounds,
+                training.progress(left));
+    return new Optimizer.Solution(
+        more.point(),
+        DoubleStream.concat(
+                Arrays.stream(last.history()),
+                Arrays.stream(more.history()).skip(1).map(value -> value + base))
+            .toArray(),
+        more.stop());
+  }
+
   /** A point is the line's, and then the scale. */
   private LinearSolution minimize(Training training, ScaledObjective line, double[] shift) {
     int features = shift.length - 1;
@@ -62,6 +99,11 @@ public record HuberTrainer(double epsilon, boolean intercept, Penalty penalty, O
     Arrays.fill(bounds.upper(), Double.MAX_VALUE);
     bounds.lower()[scale] = Double.MIN_VALUE;
     Optimizer.Solution solution = training.minimizeWithin(bounds, optimizer, objective, start);
+    for (boolean gaining = true; gaining && isSwamped(solution); ) {
+      int steps = solution.history().length;
+      solution = resume(training, bounds, objective, solution);
+      gaining = solution.history().length > steps;
+    }
     double[] coefficients = line.coefficients(Arrays.copyOf(solution.point(), scale));
     coefficients[features] += shift[features];
     return new LinearSolution(

@@ -7,6 +7,7 @@ import java.util.Arrays;
 import java.util.Comparator;
 import java.util.DoubleSummaryStatistics;
 import java.util.List;
+import java.util.Optional;
 import java.util.Random;
 import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
@@ -20,14 +21,22 @@ import org.netlib.util.intW;
  * matrix has no negative ones, and their sum is 1.
  */
 final class Lanczos {
-  private static final double TOLERANCE = 1e-12;
-
-  /** Added to every eigenvalue, since ARPACK's tolerance is relative and some may be 0. */
+  /**
+   * Of the largest eigenvalue that is sought. It is added to all, since ARPACK's tolerance is
+   * relative and some may be 0.
+   */
   private static final double SHIFT = 1e-3;
 
-  private static final int MOST_RESTARTS = 1000;
+  /** One run is trusted with eigenvalues down to this part of its largest. */
+  private static final double RANGE = 1e-3;
+
+  /** Eigenvalues below this are rounding. */
+  private static final double FLOOR = 1e-22;
+
+  private static final int MOST_RESTARTS = 150;
 
   private final int size;
+  private final double tolerance;
   private final UnaryOperator<double[]> multiply;
   private final Random random = new Random(0);
 
@@ -36,7 +45,8 @@ final class Lanczos {
   /**
    * @param multiply returns a new array
    */
-  Lanczos(int size, UnaryOperator<double[]> multiply) {
+  Lanczos(int size, double tolerance, UnaryOperator<double[]> multiply) {
+    this.tolerance = tolerance;
     this.size = size;
     this.multiply = multiply;
   }
@@ -46,27 +56,54 @@ final class Lanczos {
     return 2 * count + 40;
   }
 
-  /** Each vector's element of the greatest magnitude is positive. */
-  Eigenpairs largest(int count) {
-    List<Pair> found = new ArrayList<>(run(count, List.of()));
-    Comparator<Pair> descending = Comparator.comparingDouble(pair -> -pair.value());
-    found.sort(descending);
+  /**
+   * Returns nothing if eigenvalues lie too close together for the tolerance. Each vector's element
+   * of the greatest magnitude is positive.
+   */
+  Optional<Eigenpairs> largest(int count) {
+    List<Pair> found = new ArrayList<>();
     // One run can miss the copies of an eigenvalue that repeats, as those of one-hot features do.
-    while (count > 1) {
-      Pair rest = run(1, found).get(0);
-      if (rest.value() <= found.get(count - 1).value() * (1 + 100 * TOLERANCE)) {
-        break;
+    // So the
+    // last must find nothing larger than what is known.
+    while (found.size() < count || count > 1) {
+      List<Pair> more = run(Math.max(1, count - found.size()), found);
+      if (more.isEmpty()) {
+        return Optional.empty();
       }
-      found.set(count - 1, rest);
-      found.sort(descending);
+      double top = more.stream().mapToDouble(Pair::value).max().orElseThrow();
+      if (found.size() == count) {
+        if (top <= found.get(count - 1).value() * (1 + 100 * tolerance) + FLOOR) {
+          break;
+        }
+        found.remove(count - 1);
+      }
+      more.stream().filter(pair -> top < FLOOR || pair.value() >= RANGE * top).forEach(found::add);
+      found.sort(Comparator.comparingDouble(pair -> -pair.value()));
     }
-    return new Eigenpairs(
-        found.stream().mapToDouble(pair -> Math.max(0, pair.value() - SHIFT)).toArray(),
-        found.stream().map(pair -> signed(pair.vector().toArray())).toList());
+    return Optional.of(
+        new Eigenpairs(
+            found.stream().mapToDouble(Pair::value).toArray(),
+            found.stream().map(pair -> signed(pair.vector().toArray())).toList()));
   }
 
-  /** Searches the directions that are orthogonal to some known ones. */
+  /** Returns about the largest eigenvalue beside some known ones. */
+  private double estimate(List<Pair> known) {
+    double[] x = without(known, random.doubles(size, -1, 1).toArray());
+    double length = Vectors.norm(Vectors.dense(x), 2);
+    for (int step = 0; step < 2 && length > 0; step++) {
+      JavaBLAS.getInstance().dscal(size, 1 / length, x, 1);
+      x = without(known, multiply.apply(x));
+      length = Vectors.norm(Vectors.dense(x), 2);
+    }
+    return length;
+  }
+
+  /**
+   * Searches the directions that are orthogonal to some known ones. It returns nothing if it does
+   * not converge.
+   */
   private List<Pair> run(int count, List<Pair> known) {
+    double unit = Math.max(FLOOR, estimate(known));
     int basis = basis(count);
     double[] residual = without(known, random.doubles(size, -1, 1).toArray());
     double[] vectors = new double[Math.multiplyExact(size, basis)];
@@ -90,7 +127,7 @@ final class Lanczos {
                 size,
                 "LA",
                 count,
-                new doubleW(TOLERANCE),
+                new doubleW(tolerance),
                 residual,
                 basis,
                 vectors,
@@ -106,8 +143,12 @@ final class Lanczos {
         }
         double[] x = without(known, Arrays.copyOfRange(work, places[0] - 1, places[0] - 1 + size));
         double[] y = without(known, multiply.apply(x));
+        JavaBLAS.getInstance().dscal(size, 1 / unit, y, 1);
         JavaBLAS.getInstance().daxpy(size, SHIFT, x, 1, y, 1);
         System.arraycopy(y, 0, work, places[1] - 1, size);
+      }
+      if (info.val > 0) {
+        return List.of();
       }
       check(info);
       ARPACK
@@ -124,7 +165,7 @@ final class Lanczos {
               size,
               "LA",
               new intW(count),
-              TOLERANCE,
+              tolerance,
               residual,
               basis,
               vectors,
@@ -141,7 +182,8 @@ final class Lanczos {
         .mapToObj(
             i ->
                 new Pair(
-                    values[i], Vectors.dense(Arrays.copyOfRange(found, i * size, (i + 1) * size))))
+                    Math.max(0, values[i] - SHIFT) * unit,
+                    Vectors.dense(Arrays.copyOfRange(found, i * size, (i + 1) * size))))
         .toList();
   }
 

@@ -5,6 +5,8 @@ import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.ml.data.Samples;
 import java.util.Arrays;
 import java.util.BitSet;
+import java.util.List;
+import java.util.function.DoubleUnaryOperator;
 import java.util.function.IntPredicate;
 import java.util.stream.IntStream;
 
@@ -21,6 +23,12 @@ final class Moments {
   /** A column is constant if all but this part of its spread is the rounding of its mean. */
   private static final double CONSTANT = 1e-6;
 
+  /** A difference of weights below this part of their total has lost too many digits. */
+  private static final double CANCELLING = 1e-7;
+
+  /** Below this part, even one that is taken in two steps is rounding. */
+  private static final double NO_WEIGHT = 1e-22;
+
   private final double weight;
   private final double squaredWeight;
   private final double[] means;
@@ -34,6 +42,9 @@ final class Moments {
 
   private final BitSet alwaysStored = new BitSet();
 
+  /** The weight of the rows that leave each column out. */
+  private final double[] unstored;
+
   /** Every rank calls it. Passes from the means keep a large offset from costing digits. */
   Moments(Training training) {
     Samples samples = training.samples();
@@ -42,7 +53,9 @@ final class Moments {
     this.means = new double[width];
     this.spreads = new double[width];
     this.remainders = new double[width];
-    this.weight = estimate(sums(training));
+    double[] plain = sums(training);
+    this.weight = estimate(plain);
+    this.unstored = unstored(training, plain);
     boolean settled = false;
     for (int pass = 0; pass < MOST_PASSES && !settled; pass++) {
       settled = refine(sums(training));
@@ -57,7 +70,7 @@ final class Moments {
 
   /** The most heap that it holds, and that the samples hold for it. */
   static long heapBytes(int features) {
-    return 8L * (features + 1) * (4 + 2 * Samples.MOMENTS);
+    return 8L * (features + 1) * (5 + 3 * Samples.MOMENTS);
   }
 
   /**
@@ -152,15 +165,44 @@ final class Moments {
     return total;
   }
 
+  /**
+   * Subtracts each column's stored weight from the total, with more digits if they nearly cancel.
+   */
+  private double[] unstored(Training training, double[] sums) {
+    int width = means.length;
+    IntStream.range(0, width).forEach(j -> alwaysStored.set(j, sums[j] == sums[width - 1]));
+    double[] rest = new double[width];
+    Arrays.setAll(rest, j -> alwaysStored.get(j) ? 0 : weight - sums[width + j]);
+    if (IntStream.range(0, width)
+        .noneMatch(j -> !alwaysStored.get(j) && rest[j] < CANCELLING * weight)) {
+      return rest;
+    }
+    // Multiples of this unit add up exactly in any order, and what is left of a weight is tiny.
+    double unit = 2 * Math.ulp(weight);
+    Samples samples = training.samples();
+    double[] weights = IntStream.range(0, samples.rows()).mapToDouble(samples::weight).toArray();
+    Arrays.fill(rest, 0);
+    for (DoubleUnaryOperator part :
+        List.<DoubleUnaryOperator>of(
+            w -> Math.rint(w / unit) * unit, w -> w - Math.rint(w / unit) * unit)) {
+      samples.relabel(
+          (labels, parts) -> Arrays.setAll(parts, row -> part.applyAsDouble(weights[row])));
+      double[] partial = sums(training);
+      Arrays.setAll(rest, j -> rest[j] + (partial[2 * width - 1] - partial[width + j]));
+    }
+    samples.relabel((labels, parts) -> System.arraycopy(weights, 0, parts, 0, weights.length));
+    Arrays.setAll(rest, j -> rest[j] < NO_WEIGHT * weight ? 0 : rest[j]);
+    return rest;
+  }
+
   /** Takes the sums from the means so far, and returns whether those were close enough. */
   private boolean refine(double[] sums) {
     int width = means.length;
     boolean settled = true;
     for (int j = 0; j < width; j++) {
-      alwaysStored.set(j, sums[j] == sums[width - 1]);
-      double unstored = alwaysStored.get(j) ? 0 : Math.max(0, weight - sums[width + j]);
-      double first = sums[2 * width + j] - unstored * means[j];
-      double second = sums[3 * width + j] + unstored * means[j] * means[j];
+
+      double first = sums[2 * width + j] - unstored[j] * means[j];
+      double second = sums[3 * width + j] + unstored[j] * means[j] * means[j];
       if (!Double.isFinite(second)) {
         throw new ArithmeticException(
             "Cannot fit: the squares of %s overflow. Scale the values down."

@@ -10,6 +10,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import java.util.function.UnaryOperator;
 import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 import org.apache.spark.ml.linalg.Vectors;
@@ -26,6 +27,8 @@ public record PcaTrainer(int features, int k) implements Trainer<Eigenpairs> {
 
   private static final int WIDE = 1024;
 
+  private static final double TOLERANCE = 1e-12;
+
   @Override
   public int outputs() {
     return byPasses() ? 1 : features + 1;
@@ -41,12 +44,17 @@ public record PcaTrainer(int features, int k) implements Trainer<Eigenpairs> {
 
   @Override
   public String describe(int count) {
-    return Messages.count(k, "component") + " of " + Messages.count(count, "feature");
+    return Messages.count(k, "component")
+        + " of "
+        + Messages.count(count, "feature")
+        + (count > WIDE && !byPasses()
+            ? " (for k above a quarter of them, the whole covariance counts as the model)"
+            : "");
   }
 
   @Override
   public long heapBytes(int count, boolean leads) {
-    long vectors = !leads ? 0 : byLanczos() ? Lanczos.basis(k) + 4L * k + 10 : 10L * count;
+    long vectors = !leads ? 0 : byPasses() ? Lanczos.basis(k) + 4L * k + 10 : 10L * count;
     return Moments.heapBytes(count) + 8L * (count + 1) * (outputs() + vectors);
   }
 
@@ -72,9 +80,7 @@ public record PcaTrainer(int features, int k) implements Trainer<Eigenpairs> {
       return training.lead(
           Loss.SQUARED,
           1,
-          ranks ->
-              new Lanczos(features, v -> multiply(ranks, v, moments.centre(), deviations, total))
-                  .largest(k));
+          ranks -> solve(training, v -> multiply(ranks, v, moments.centre(), deviations, total)));
     }
     double[] gram = training.gram(moments.centre());
     return training.alone(check -> solve(gram, total, check));
@@ -93,18 +99,37 @@ public record PcaTrainer(int features, int k) implements Trainer<Eigenpairs> {
     for (int i = 0; i < features * features; i++) {
       gram[i] = gram[i + i / features] / total;
     }
-    if (byLanczos()) {
-      return new Lanczos(
-              features,
-              v -> {
-                check.run();
-                double[] product = new double[features];
-                JavaBLAS.getInstance()
-                    .dgemv("T", features, features, 1, gram, features, v, 1, 0, product, 1);
-                return product;
-              })
-          .largest(k);
+    UnaryOperator<double[]> multiply =
+        v -> {
+          check.run();
+          double[] product = new double[features];
+          JavaBLAS.getInstance()
+              .dgemv("T", features, features, 1, gram, features, v, 1, 0, product, 1);
+          return product;
+        };
+    Optional<Eigenpairs> quick =
+        byLanczos() ? new Lanczos(features, TOLERANCE, multiply).largest(k) : Optional.empty();
+    return quick.orElseGet(() -> decompose(gram, check));
+  }
+
+  /** With no matrix to fall back on, it settles for fewer digits. */
+  private Eigenpairs solve(Training training, UnaryOperator<double[]> multiply) {
+    for (double tolerance : new double[] {TOLERANCE, 1e-7, 1e-4}) {
+      Optional<Eigenpairs> found = new Lanczos(features, tolerance, multiply).largest(k);
+      if (found.isPresent()) {
+        if (tolerance > TOLERANCE) {
+          training.warn(
+              "some variances are too close to tell apart, so a component may mix directions whose variances differ by about "
+                  + "%.0e of their size.".formatted(100 * tolerance));
+        }
+        return found.get();
+      }
     }
+    throw new ArithmeticException(
+        "Cannot find the components: many variances lie too close together. Use another k.");
+  }
+
+  private Eigenpairs decompose(double[] gram, Runnable check) {
     CompletableFuture<Eigenpairs> solving =
         CompletableFuture.supplyAsync(
             () -> Eigenpairs.ofMatrix(gram, features, k),
