@@ -126,12 +126,12 @@ class AggregateTest {
 
   @ParameterizedTest(name = "seed {0}")
   @MethodSource("seeds")
-  void seededQueriesHaveSparksResults(int seed) {
+  void seededQueriesHaveSparksResults(int seed, @TempDir Path folder) {
     boolean ansi = seed % 2 == 0;
     spark.conf().set("spark.sql.ansi.enabled", ansi);
     spark.conf().set("spark.sql.datetime.java8API.enabled", true);
     RandomQueries queries = new RandomQueries(seed);
-    queries.table(spark, 2).localCheckpoint().createOrReplaceTempView("random");
+    Sources.parquet(queries.table(spark, 2), folder).createOrReplaceTempView("random");
     for (int i = 0; i < (Sessions.QUICK ? 2 : 6); i++) {
       String sql = queries.grouped("random", ansi);
       Answers.assertSame(Queries.answer(group, spark.sql(sql)), spark.sql(sql), sql);
