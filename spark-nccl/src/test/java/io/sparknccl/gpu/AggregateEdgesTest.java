@@ -96,6 +96,12 @@ class AggregateEdgesTest {
   }
 
   @Test
+  void aPercentileIsInterpolatedAsThisSparkDoesIt() {
+    table(spark.range(2).selectExpr("if(id = 0, double('-inf'), 1d) x", "0.1d + id / 3 y"));
+    check("files", "select median(x), percentile(y, array(0.1, 0.3, 0.7)) from t");
+  }
+
+  @Test
   void ranksWithoutRowsChangeNothing() {
     table(spark.range(0, 5, 1, 1).selectExpr("id", "string(id % 2) k"));
     for (String rows : List.of("id >= 0", "id % 9 = 8")) {

@@ -1,5 +1,6 @@
 package io.sparknccl.internal.aggregate;
 
+import io.sparknccl.internal.shims.Interpolation;
 import io.sparknccl.internal.table.OnError;
 import java.io.Serializable;
 import java.util.Collections;
@@ -79,8 +80,10 @@ public sealed interface Measure extends Serializable {
 
   /**
    * Of doubles, interpolated between the two nearest. It is undefined for a group without values.
+   *
+   * @param addsDifference see {@link Interpolation}
    */
-  record Percentile(int input, double fraction) implements Measure {
+  record Percentile(int input, double fraction, boolean addsDifference) implements Measure {
     @Override
     public List<DataType> types(StructType source) {
       return List.of(DataTypes.DoubleType);

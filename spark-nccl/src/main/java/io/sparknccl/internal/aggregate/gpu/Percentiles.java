@@ -3,6 +3,7 @@ package io.sparknccl.internal.aggregate.gpu;
 import ai.rapids.cudf.ColumnVector;
 import ai.rapids.cudf.DType;
 import ai.rapids.cudf.DeviceMemoryBuffer;
+import io.sparknccl.internal.aggregate.Measure;
 import io.sparknccl.internal.cuda.CudaDevices;
 import io.sparknccl.internal.cuda.CudfMemory;
 import io.sparknccl.internal.table.Closer;
@@ -19,7 +20,8 @@ final class Percentiles {
   private Percentiles() {}
 
   static ColumnVector of(
-      ColumnVector values, ColumnVector weights, double fraction, Totals totals) {
+      ColumnVector values, ColumnVector weights, Measure.Percentile measure, Totals totals) {
+    double fraction = measure.fraction();
     Groups groups = totals.groups();
     long counts = Tables.data(totals.addWeights(values, weights));
     long bytes = (long) Long.BYTES * groups.count();
@@ -58,7 +60,14 @@ final class Percentiles {
         }
       }
       KERNELS.launch(
-          "interpolate", groups.count(), groups.count(), counts, fraction, keys, results);
+          "interpolate",
+          groups.count(),
+          groups.count(),
+          counts,
+          fraction,
+          measure.addsDifference(),
+          keys,
+          results);
     }
     return Tables.column(DType.FLOAT64, groups.count(), results, totals.closer());
   }

@@ -120,7 +120,6 @@ public final class TableGroupBy {
       return MeasureStates.finish(distinct.measure(), state, totals.closer());
     }
     return List.of(
-        Percentiles.of(
-            columns.get(0), columns.get(1), ((Measure.Percentile) measure).fraction(), totals));
+        Percentiles.of(columns.get(0), columns.get(1), (Measure.Percentile) measure, totals));
   }
 }

@@ -3,6 +3,7 @@ package io.sparknccl.internal.aggregate.query;
 import io.sparknccl.internal.aggregate.Keys;
 import io.sparknccl.internal.aggregate.Measure;
 import io.sparknccl.internal.rows.SourceDeclined;
+import io.sparknccl.internal.shims.Interpolation;
 import io.sparknccl.internal.shims.Plans;
 import io.sparknccl.internal.shims.Trees;
 import io.sparknccl.internal.table.OnError;
@@ -180,7 +181,9 @@ final class AggregateCall {
     List<Expression> values =
         Arrays.stream(fractions)
             .<Expression>mapToObj(
-                fraction -> results(new Measure.Percentile(input, fraction)).get(0))
+                fraction ->
+                    results(new Measure.Percentile(input, fraction, Interpolation.addsDifference()))
+                        .get(0))
             .toList();
     return unlessZero(
         countOf(input, function.child()),

@@ -41,15 +41,19 @@ extern "C" __global__ void settle_digit(int groups, int width, const i64* histog
 }
 
 // The steps are Spark's, and none may be fused with the next.
-extern "C" __global__ void interpolate(int groups, const i64* counts, double fraction,
+extern "C" __global__ void interpolate(int groups, const i64* counts, double fraction, int adds_difference,
                                        const u64* lower, const u64* upper, double* results) {
   i64 group = thread_index();
   if (group >= groups) return;
   double position = position_of(counts[group], fraction);
   double low = of_sort_key(lower[group] ^ SIGN);
   double high = of_sort_key(upper[group] ^ SIGN);
-  results[group] = lower[group] == upper[group]
-                       ? low
-                       : __dadd_rn(__dmul_rn(ceil(position) - position, low),
-                                   __dmul_rn(position - floor(position), high));
+  double past = position - floor(position);
+  if (lower[group] == upper[group]) {
+    results[group] = low;
+  } else if (adds_difference) {
+    results[group] = __dadd_rn(low, __dmul_rn(past, high - low));
+  } else {
+    results[group] = __dadd_rn(__dmul_rn(ceil(position) - position, low), __dmul_rn(past, high));
+  }
 }
