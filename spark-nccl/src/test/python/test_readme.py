@@ -72,6 +72,7 @@ def test_a_notebook_with_the_wheel(commands, tmp_path):
     assert printed == PYTHON_OUTPUT
 
 
+@pytest.mark.full
 def test_a_script_with_the_jar_alone(shell, commands, tmp_path):
     with (tmp_path / "job.py").open("a") as job:
         job.write("import spark_nccl; print(spark_nccl.__file__)\n")
@@ -80,6 +81,7 @@ def test_a_script_with_the_jar_alone(shell, commands, tmp_path):
     assert output.endswith("-bundle.jar/spark_nccl/__init__.py\n")
 
 
+@pytest.mark.full
 def test_a_java_job_locally_and_on_a_standalone_cluster(shell, commands, tmp_path):
     assert shell(commands["java"]).endswith(JAVA_OUTPUT)
     with socket.create_server(("127.0.0.1", 0)) as free:
