@@ -19,7 +19,7 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.types.StructType;
 
 /**
- * MLlib's {@link KMeans} , trained in one barrier stage. It has the same parameters and algorithms,
+ * MLlib's {@link KMeans}, trained in one barrier stage. It has the same parameters and algorithms,
  * and returns Spark's own model. A seed gives other starting centres than in MLlib, but the same
  * ones on any number of ranks.
  */

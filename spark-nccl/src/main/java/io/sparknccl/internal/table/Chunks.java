@@ -102,21 +102,21 @@ public final class Chunks {
 
   /** As {@link #map}, without results. */
   public void forEach(Consumer<Table> work) {
-    map(
-        table -> {
-          work.accept(table);
-          return true;
-        });
+    forEach(work, USUAL_TENTHS);
   }
 
   /** As {@link #forEach}, for work that needs more device memory than its tables take. */
   public void forEachWithRoom(Consumer<Table> work) {
+    forEach(work, TENTHS_BESIDE_LARGE_WORK);
+  }
+
+  private void forEach(Consumer<Table> work, int tenths) {
     map(
         table -> {
           work.accept(table);
           return true;
         },
-        TENTHS_BESIDE_LARGE_WORK);
+        tenths);
   }
 
   /** Returns the blocks of a table, which must stay open meanwhile. */

@@ -178,12 +178,11 @@ final class AggregateCall {
     if (fractions.length == 0) {
       throw unsupported();
     }
+    boolean addsDifference = Interpolation.addsDifference();
     List<Expression> values =
         Arrays.stream(fractions)
             .<Expression>mapToObj(
-                fraction ->
-                    results(new Measure.Percentile(input, fraction, Interpolation.addsDifference()))
-                        .get(0))
+                fraction -> results(new Measure.Percentile(input, fraction, addsDifference)).get(0))
             .toList();
     return unlessZero(
         countOf(input, function.child()),

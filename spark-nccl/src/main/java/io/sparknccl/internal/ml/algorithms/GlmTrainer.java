@@ -119,7 +119,7 @@ public record GlmTrainer(
       data.predict(solution.coefficients());
       GlmStatistics statistics = GlmStatistics.of(model, data, nullIntercept);
       return training.onRankZero(
-          () -> new Fitted(solution, Math.max(steps.taken, isLinear() ? 1 : 0), statistics));
+          () -> new Fitted(solution, isLinear() ? 1 : steps.taken, statistics));
     }
   }
 

@@ -63,8 +63,7 @@ final class Lanczos {
   Optional<Eigenpairs> largest(int count) {
     List<Pair> found = new ArrayList<>();
     // One run can miss the copies of an eigenvalue that repeats, as those of one-hot features do.
-    // So the
-    // last must find nothing larger than what is known.
+    // So the last must find nothing larger than what is known.
     while (found.size() < count || count > 1) {
       List<Pair> more = run(Math.max(1, count - found.size()), found);
       if (more.isEmpty()) {

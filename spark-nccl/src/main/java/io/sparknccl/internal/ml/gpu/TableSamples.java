@@ -142,12 +142,9 @@ public final class TableSamples implements AutoCloseable {
       Arrays.fill(read.weights(), 1);
       return read;
     }
-    ColumnVector[] own =
-        IntStream.rangeClosed(1, numbers.size())
-            .mapToObj(table::getColumn)
-            .toArray(ColumnVector[]::new);
+
     LabelReader reader = new LabelReader(columns, numbers);
-    try (Table some = new Table(own);
+    try (Table some = Tables.of(Tables.columns(table).subList(1, table.getNumberOfColumns()));
         TableDownload download = new TableDownload(Layout.of(numbers), 1)) {
       Iterator<InternalRow> rows = BlockReader.views(numbers, download.blocks(some));
       for (int i = 0; rows.hasNext(); i++) {

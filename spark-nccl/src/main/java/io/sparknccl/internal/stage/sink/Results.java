@@ -37,7 +37,7 @@ public final class Results {
   /**
    * Returns the DataFrame.
    *
-   * @param oneRow whether every rank has the same row, so that only rank 0 contributes
+   * @param oneRow whether the result is one row, from rank 0
    */
   public static Dataset<Row> wrap(
       SparkSession spark, Outcome outcome, boolean oneRow, StructType schema) {
