@@ -115,7 +115,7 @@ class LauncherIT {
   private Run benchGroupBy(String flags) throws Exception {
     String command =
         "bench groupby --backend tcp --ranks 2 --folder data --vectors 200 --warm-up 0 --runs 1"
-            + " --peer-limit 0 ";
+            + " --limit 0 ";
     return launch(Map.of(), (command + flags).split(" ", -1));
   }
 

@@ -231,4 +231,20 @@ class AggregateEdgesTest {
   private void check(String source, String sql) {
     Answers.assertSame(answer(source, sql), spark.sql(sql), sql);
   }
+
+  @Test
+  void stringsAreComparedAtEveryLengthAndAlignment() {
+    // Strings of up to 19 bytes that differ late, by a zero byte, or by a byte above 127.
+    table(
+        spark
+            .range(0, 6000, 1, 3)
+            .selectExpr(
+                "id % 211 k",
+                "concat(repeat('x', int(pmod(hash(id), 18))), elt(int(1 + pmod(hash(id, 1), 5)), '', char(0), 'x', 'y', char(233))) s"));
+    for (String sql :
+        List.of(
+            "select s, count(*) from t group by s", "select k, min(s), max(s) from t group by k")) {
+      Answers.assertSame(answer("files", sql), spark.sql(sql), sql);
+    }
+  }
 }

@@ -39,7 +39,8 @@ public final class GroupByBench extends GroupCommand {
       names = "--inputs",
       paramLabel = "NAME",
       split = ",",
-      description = "Of the cases, rows takes q1, q3 and q10, and capped takes q1 and q5.")
+      description =
+          "Of the cases, cache leaves out q10 and TPC-H, rows takes q1, q3 and q10, and capped takes q1 and q5.")
   List<Input> inputs = List.of(Input.values());
 
   @Option(names = "--rows", paramLabel = "N", description = "Of both tables.")
@@ -69,10 +70,10 @@ public final class GroupByBench extends GroupCommand {
   int runs = 5;
 
   @Option(
-      names = "--peer-limit",
+      names = "--limit",
       paramLabel = "SECONDS",
-      description = "After which a peer's measurement starts no more runs. With 0 it has one.")
-  double peerLimit = 10;
+      description = "After which a measurement starts no more runs. With 0 it has one.")
+  double limit = 10;
 
   @Override
   protected int run(SparkSession spark, SparkCollectives group, PrintWriter out)
@@ -97,7 +98,7 @@ public final class GroupByBench extends GroupCommand {
               spark,
               session -> cluster.group(session).ranks(group.ranks()).build(),
               onGpus,
-              new Repeats(warmUp, runs, Double.POSITIVE_INFINITY),
+              new Repeats(warmUp, runs, limit),
               out)
           .run(trials, report::add);
       timePeers(spark, trials(data, worksOfPeers(works)), report);
@@ -117,7 +118,7 @@ public final class GroupByBench extends GroupCommand {
   }
 
   private void timePeers(SparkSession spark, List<Trial> trials, Report report) throws IOException {
-    Repeats repeats = new Repeats(warmUp, runs, peerLimit);
+    Repeats repeats = new Repeats(warmUp, runs, limit);
     if (!skipSpark) {
       new SparkPeer(Contestant.SPARK, spark, repeats).run(trials, report::add);
     }

@@ -22,7 +22,8 @@ enum Input {
   /** Rows takes few, many and all-different groups. Capped takes queries of one key and sums. */
   boolean takes(Query query) {
     return switch (this) {
-      case PARQUET, CACHE -> true;
+      case PARQUET -> true;
+      case CACHE -> query.table != Table.LINEITEM && query != Query.Q10;
       case ROWS -> query == Query.Q1 || query == Query.Q3 || query == Query.Q10;
       case CAPPED -> query == Query.Q1 || query == Query.Q5;
     };

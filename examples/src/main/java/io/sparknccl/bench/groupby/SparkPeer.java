@@ -1,7 +1,9 @@
 package io.sparknccl.bench.groupby;
 
 import io.sparknccl.bench.Benchmark.Times;
+import java.util.EnumMap;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Consumer;
 import java.util.regex.Pattern;
 import org.apache.spark.sql.Dataset;
@@ -27,6 +29,7 @@ record SparkPeer(Contestant contestant, SparkSession spark, Repeats repeats) {
   void run(List<Trial> trials, Consumer<Outcome> report) {
     SparkSession tuned = spark.newSession();
     tune(tuned);
+    Map<Query, SparkSession> better = new EnumMap<>(Query.class);
     for (List<Trial> load : Trial.byLoad(trials)) {
       Trial first = load.get(0);
       for (SparkSession session : List.of(tuned, spark)) {
@@ -38,21 +41,28 @@ record SparkPeer(Contestant contestant, SparkSession spark, Repeats repeats) {
         Repeats.write(table.cache());
       }
       for (Trial trial : load) {
-        report.accept(
-            Outcome.of(contestant, trial.work(), () -> time(tuned, "tuned", trial, tuned)));
-        report.accept(
-            Outcome.of(contestant, trial.work(), () -> time(spark, "as configured", trial, tuned)));
+        // A cached table gets the settings that were better on its files.
+        SparkSession known = better.get(trial.query());
+        double least = Double.POSITIVE_INFINITY;
+        for (SparkSession session : known == null ? List.of(tuned, spark) : List.of(known)) {
+          Outcome outcome = Outcome.of(contestant, trial.work(), () -> time(session, trial, tuned));
+          report.accept(outcome);
+          if (outcome.times() != null && outcome.times().median() < least) {
+            least = outcome.times().median();
+            better.put(trial.query(), session);
+          }
+        }
       }
       table.unpersist(true);
     }
   }
 
-  private Times time(SparkSession session, String settings, Trial trial, SparkSession tuned) {
+  private Times time(SparkSession session, Trial trial, SparkSession tuned) {
     Query query = trial.query();
     if (isCached(query.on(session)) != (trial.input() == Input.CACHE)) {
       throw new IllegalStateException("Spark's plan does not read from " + trial.input() + ".");
     }
-    String name = settings;
+    String name = session.equals(tuned) ? "tuned" : "as configured";
     if (contestant == Contestant.ACCELERATOR) {
       // An adaptive plan shows the Accelerator's operators only once it has run.
       name += cpuShare(query.on(tuned).queryExecution().executedPlan().toString());

@@ -2,12 +2,15 @@ package io.sparknccl.internal.aggregate;
 
 import io.sparknccl.Communicator;
 import io.sparknccl.ReduceOp;
+import io.sparknccl.internal.comm.RangeSplitter;
 import io.sparknccl.internal.rows.BlockReader;
 import io.sparknccl.internal.rows.BlockWriter;
 import io.sparknccl.internal.rows.Heap;
 import io.sparknccl.internal.rows.Iterators;
 import io.sparknccl.internal.rows.Layout;
 import io.sparknccl.internal.table.BusyRanks;
+import io.sparknccl.internal.table.Closer;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.Iterator;
@@ -27,8 +30,12 @@ import org.apache.spark.sql.types.StructType;
 public final class KeyedReduction {
   private static final long HASHES = 1L << 32;
 
+  /** About the most that the totals of a block of state rows take. */
+  private static final long HEAP_OF_A_BLOCK = 16L * BlockWriter.TARGET_BYTES;
+
   private final StructType input;
   private final StructType states;
+  private final StructType keySchema;
   private final Keys keys;
   private final List<ColumnRule> rules;
   private final Communicator comm;
@@ -45,8 +52,7 @@ public final class KeyedReduction {
   public KeyedReduction(
       StructType input, Reduction reduction, Communicator comm, BusyRanks busy, long room) {
     this.rules = reduction.rules();
-    StructType keySchema =
-        new StructType(Arrays.copyOf(input.fields(), input.size() - rules.size()));
+    this.keySchema = new StructType(Arrays.copyOf(input.fields(), input.size() - rules.size()));
     this.input = input;
     this.states = KeyedTotals.stateSchema(keySchema, rules.size());
     this.keys = new Keys(keySchema);
@@ -91,16 +97,23 @@ public final class KeyedReduction {
   }
 
   /** Returns the results for blocks of state rows, in which no key comes twice. */
-  public Iterator<byte[]> finish(Iterator<byte[]> blocks, Layout result) {
+  public Iterator<byte[]> finish(
+      Iterator<byte[]> blocks, Layout result, int threads, Closer closer) {
+    RangeSplitter splitter =
+        new RangeSplitter((int) Math.max(1, Math.min(threads, room / HEAP_OF_A_BLOCK)));
+    closer.add(splitter);
     return busy.whileWorking(
-        Iterators.flatMap(
-            blocks,
-            block -> {
-              KeyedTotals totals = new KeyedTotals(keys, rules);
-              BlockReader.views(states, List.of(block).iterator())
-                  .forEachRemaining(state -> totals.merge(keys.of(state), state));
-              return BlockWriter.blocks(result, totals.results());
-            }));
+        Iterators.flatMap(splitter.map(blocks, block -> finish(block, result)), List::iterator));
+  }
+
+  private List<byte[]> finish(byte[] block, Layout result) {
+    Keys own = new Keys(keySchema);
+    KeyedTotals totals = new KeyedTotals(own, rules);
+    BlockReader.views(states, List.of(block).iterator())
+        .forEachRemaining(state -> totals.merge(own.of(state), state));
+    List<byte[]> made = new ArrayList<>();
+    BlockWriter.blocks(result, totals.results()).forEachRemaining(made::add);
+    return made;
   }
 
   private int ownerOf(long hash) {

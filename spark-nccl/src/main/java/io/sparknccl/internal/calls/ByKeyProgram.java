@@ -92,7 +92,7 @@ public final class ByKeyProgram extends BlockProgram {
               chunks,
               rank.log(),
               rank.closer());
-      return host.finish(states, Layout.of(resultSchema()));
+      return host.finish(states, Layout.of(resultSchema()), rank.threads(), rank.closer());
     };
   }
 

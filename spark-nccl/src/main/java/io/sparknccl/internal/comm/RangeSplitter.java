@@ -1,11 +1,19 @@
 package io.sparknccl.internal.comm;
 
 import io.sparknccl.internal.rendezvous.Daemons;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Deque;
+import java.util.Iterator;
 import java.util.List;
+import java.util.NoSuchElementException;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.atomic.AtomicReferenceArray;
+import java.util.function.Function;
+import java.util.stream.IntStream;
 
 /** Runs work on ranges of positions in parallel. Each position belongs to exactly one range. */
 public final class RangeSplitter implements AutoCloseable {
@@ -47,12 +55,58 @@ public final class RangeSplitter implements AutoCloseable {
       work.run(0, 0, length / ranges);
     } finally {
       // The caller may free what the other ranges use as soon as this returns.
-      CompletableFuture.allOf(others.toArray(CompletableFuture<?>[]::new)).join();
+      await(others);
     }
+  }
+
+  /**
+   * Applies a function to one element on each thread, whenever the results so far have been taken.
+   */
+  public <A, B> Iterator<B> map(Iterator<A> source, Function<A, B> function) {
+    return new Iterator<>() {
+      private final Deque<B> made = new ArrayDeque<>();
+
+      @Override
+      public boolean hasNext() {
+        if (made.isEmpty() && source.hasNext()) {
+          List<A> batch = new ArrayList<>();
+          while (batch.size() < threads && source.hasNext()) {
+            batch.add(source.next());
+          }
+          AtomicReferenceArray<B> results = new AtomicReferenceArray<>(batch.size());
+          run(
+              batch.size(),
+              batch.size(),
+              (i, from, to) -> results.set(i, function.apply(batch.get(i))));
+          IntStream.range(0, batch.size()).mapToObj(results::get).forEach(made::add);
+        }
+        return !made.isEmpty();
+      }
+
+      @Override
+      public B next() {
+        if (!hasNext()) {
+          throw new NoSuchElementException();
+        }
+        return made.remove();
+      }
+    };
   }
 
   @Override
   public void close() {
     helpers.shutdown();
+  }
+
+  /** Throws what the work threw, as it would on the caller's thread. */
+  private static void await(List<CompletableFuture<?>> others) {
+    try {
+      CompletableFuture.allOf(others.toArray(CompletableFuture<?>[]::new)).join();
+    } catch (CompletionException e) {
+      if (e.getCause() instanceof Error error) {
+        throw error;
+      }
+      throw e.getCause() instanceof RuntimeException cause ? cause : e;
+    }
   }
 }

@@ -10,7 +10,6 @@ import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
 import java.util.stream.LongStream;
-import java.util.stream.Stream;
 
 /** Copies a table to the host as blocks, through pinned memory and on several threads. */
 public final class TableDownload implements AutoCloseable {
@@ -18,13 +17,12 @@ public final class TableDownload implements AutoCloseable {
   private static final int MAX_THREADS = 16;
 
   private final Layout layout;
-  private final int threads;
+
   private final RangeSplitter splitter;
 
   public TableDownload(Layout layout, int threads) {
     this.layout = layout;
-    this.threads = Math.min(threads, MAX_THREADS);
-    this.splitter = new RangeSplitter(this.threads);
+    this.splitter = new RangeSplitter(Math.min(threads, MAX_THREADS));
   }
 
   /** Returns all blocks of some tables. */
@@ -48,22 +46,18 @@ public final class TableDownload implements AutoCloseable {
     long rows = table.getRowCount();
     long pieces = Math.min(rows, table.getDeviceMemorySize() / BlockWriter.TARGET_BYTES + 1);
     return Iterators.flatMap(
-        LongStream.iterate(0, first -> first < pieces, first -> first + threads).iterator(),
-        first -> {
-          int count = (int) Math.min(threads, pieces - first);
-          List<List<byte[]>> made =
-              Stream.<List<byte[]>>generate(ArrayList::new).limit(count).toList();
-          splitter.run(
-              count,
-              count,
-              (piece, from, to) ->
-                  copy(
-                      table,
-                      (int) (rows * (first + piece) / pieces),
-                      (int) (rows * (first + piece + 1) / pieces),
-                      made.get(piece)));
-          return Iterators.flatMap(made.iterator(), List::iterator);
-        });
+        splitter.map(
+            LongStream.range(0, pieces).iterator(),
+            piece -> {
+              List<byte[]> blocks = new ArrayList<>();
+              copy(
+                  table,
+                  (int) (rows * piece / pieces),
+                  (int) (rows * (piece + 1) / pieces),
+                  blocks);
+              return blocks;
+            }),
+        List::iterator);
   }
 
   @Override

@@ -21,8 +21,10 @@ import io.sparknccl.internal.stage.executor.Program;
 import io.sparknccl.internal.stage.executor.TransformProgram;
 import io.sparknccl.internal.stage.sink.DriverLimits;
 import io.sparknccl.internal.stage.sink.Outcome;
+import io.sparknccl.internal.stage.sink.RankPartitions;
 import io.sparknccl.internal.stage.sink.Results;
 import io.sparknccl.internal.stage.sink.Sink;
+import io.sparknccl.internal.stage.sink.Slices;
 import io.sparknccl.internal.stage.source.CachedTable;
 import io.sparknccl.internal.stage.source.InputRows;
 import io.sparknccl.internal.stage.source.SourceNote;
@@ -165,14 +167,15 @@ public final class Group implements AutoCloseable {
     InputRows.checkNotStreaming(input, program.name());
 
     // Spark fails a job whose results pass its own limit.
-    long driverBytes =
-        program.isOneRow() ? Math.min(settings.driverResultBytes(), limits.resultBytes() / 2) : 0;
+    long driverBytes = Math.min(settings.driverResultBytes(), limits.resultBytes() / 2);
+    Sink sink =
+        program.isOneRow()
+            ? new RankPartitions(driverBytes, true)
+            : program.isUnordered()
+                ? new Slices(ranks(), driverBytes / ranks())
+                : new RankPartitions(0, true);
     Outcome outcome =
-        run(
-            program,
-            new Sink(driverBytes, true, program.isUnordered() && !program.isOneRow()),
-            input,
-            (attempt, planned) -> attempt.onFrame(planned, program));
+        run(program, sink, input, (attempt, planned) -> attempt.onFrame(planned, program));
     return Results.wrap(spark, outcome, program.isOneRow(), program.resultSchema());
   }
 
@@ -211,7 +214,7 @@ public final class Group implements AutoCloseable {
     AtomicReference<Dataset<Row>> frame = new AtomicReference<>();
     run(
             "cache",
-            Sink.driver(limits),
+            RankPartitions.forDriver(limits),
             false,
             input,
             (attempt, planned) -> {
@@ -279,7 +282,7 @@ public final class Group implements AutoCloseable {
     Outcome outcome =
         run(
             program,
-            Sink.driver(limits),
+            RankPartitions.forDriver(limits),
             input,
             (attempt, planned) ->
                 work.run(attempt, planned)

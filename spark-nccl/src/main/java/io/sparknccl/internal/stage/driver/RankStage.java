@@ -1,6 +1,5 @@
 package io.sparknccl.internal.stage.driver;
 
-import io.sparknccl.CallMetrics;
 import io.sparknccl.internal.rendezvous.RendezvousServer;
 import io.sparknccl.internal.rendezvous.Round;
 import io.sparknccl.internal.rows.SourceDeclined;
@@ -14,18 +13,14 @@ import io.sparknccl.internal.stage.executor.UniqueIds;
 import io.sparknccl.internal.stage.sink.Checkpoint;
 import io.sparknccl.internal.stage.sink.Outcome;
 import io.sparknccl.internal.stage.sink.Sink;
-import io.sparknccl.internal.stage.sink.Slices;
 import io.sparknccl.internal.stage.storage.ExecutorLocation;
 import io.sparknccl.internal.stage.storage.Jobs;
 import io.sparknccl.internal.stage.storage.SourceRdd;
-import io.sparknccl.internal.stage.storage.Stored;
 import java.util.Collections;
 import java.util.HashMap;
-import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.function.Function;
 import org.apache.spark.SparkContext;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.resource.ResourceProfile;
@@ -92,39 +87,21 @@ final class RankStage {
     round.onNote(PROGRESS::info);
     round.onWarning(PROGRESS::warn);
     RankTask task = new RankTask(spec, round.id(), work, collector);
-    // Otherwise only rank 0 has blocks, and the others are never read.
-    boolean onExecutors = call.sink().driverBytes() == 0;
-    boolean sliced = call.sink().sliced();
-    Slices slices = new Slices(spec.ranks());
+    Sink sink = call.sink();
     RDD<byte[]> results =
         ScalaBridge.mapInBarrier(
-            slots(assignment),
-            byte[].class,
-            none -> {
-              Iterator<byte[]> blocks = task.apply(none);
-              return sliced ? slices.store(blocks) : onExecutors ? Stored.padded(blocks) : blocks;
-            });
-    slices.belongTo(results);
+            slots(assignment), byte[].class, none -> sink.store(task.apply(none)));
+    sink.belongTo(results);
     results.setName("spark-nccl " + call.name() + " result");
     warm = List.of();
-    Checkpoint checkpoint = call.sink().lasting() ? Checkpoint.create(results) : null;
+    Checkpoint checkpoint = sink.isLasting() ? Checkpoint.create(results) : null;
     Outcome outcome;
     try {
       List<byte[]> reports =
           new BarrierJob(server, round)
-              .run(
-                  results,
-                  sliced
-                      ? slices.report(checkpoint)
-                      : Outcome.report(call.sink().driverBytes(), checkpoint),
-                  call.profile(),
-                  properties);
-      Function<List<ExecutorLocation>, CallMetrics> metrics =
-          places -> collector.metrics(call.name(), places);
+              .run(results, own -> sink.report(own, checkpoint), call.profile(), properties);
       outcome =
-          sliced
-              ? slices.read(results, checkpoint, reports, metrics)
-              : Outcome.read(results, checkpoint, reports, metrics);
+          sink.read(results, checkpoint, reports, places -> collector.metrics(call.name(), places));
     } catch (AttemptFailure | RuntimeException e) {
       Optional.ofNullable(checkpoint).ifPresent(Checkpoint::delete);
       throw e;

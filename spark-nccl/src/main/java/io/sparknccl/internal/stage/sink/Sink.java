@@ -1,18 +1,37 @@
 package io.sparknccl.internal.stage.sink;
 
+import io.sparknccl.CallMetrics;
+import io.sparknccl.internal.stage.storage.ExecutorLocation;
+import java.io.IOException;
+import java.io.Serializable;
+import java.util.Iterator;
+import java.util.List;
+import java.util.function.Function;
+import org.apache.spark.rdd.RDD;
+import org.jspecify.annotations.Nullable;
+
 /**
- * Where the ranks' blocks go.
- *
- * @param driverBytes up to which rank 0's blocks come back with its task
- * @param lasting whether they are read after the call, and so are worth a checkpoint
- * @param sliced whether they are stored as {@link Slices}
+ * Where the ranks' blocks go, and how the driver learns of them. It serves one barrier stage at a
+ * time.
  */
-public record Sink(long driverBytes, boolean lasting, boolean sliced) {
-  /**
-   * For blocks that the driver reads at once. Spark makes several copies of a task's result, so the
-   * driver fetches larger ones itself.
-   */
-  public static Sink driver(DriverLimits limits) {
-    return new Sink(Math.min(16L << 20, limits.resultBytes() / 2), false, false);
-  }
+public interface Sink extends Serializable {
+  /** Runs on the driver before the job starts. The stage's function already holds this object. */
+  default void belongTo(RDD<?> stage) {}
+
+  /** Takes a rank's blocks, on its task's thread, and returns its partition of the stage. */
+  Iterator<byte[]> store(Iterator<byte[]> blocks);
+
+  /** Makes a rank's task result from that partition. */
+  Iterator<byte[]> report(Iterator<byte[]> partition, @Nullable Checkpoint checkpoint)
+      throws IOException;
+
+  /** Reads all ranks' task results. */
+  Outcome read(
+      RDD<byte[]> stage,
+      @Nullable Checkpoint checkpoint,
+      List<byte[]> results,
+      Function<List<ExecutorLocation>, CallMetrics> metrics);
+
+  /** Whether the blocks are read after the call, and so are worth a checkpoint. */
+  boolean isLasting();
 }

@@ -2,11 +2,11 @@ package io.sparknccl.internal.stage.sink;
 
 import io.sparknccl.CallMetrics;
 import io.sparknccl.internal.rows.BlockWriter;
-import io.sparknccl.internal.shims.ScalaBridge;
 import io.sparknccl.internal.stage.storage.ExecutorLocation;
 import io.sparknccl.internal.stage.storage.Manifest;
 import io.sparknccl.internal.stage.storage.PieceSummary;
 import io.sparknccl.internal.stage.storage.Stored;
+import java.io.IOException;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.Iterator;
@@ -21,8 +21,11 @@ import org.jspecify.annotations.Nullable;
  * A result in many partitions, so that Spark reads it on all cores. A rank stores its blocks as
  * further partitions of its stage's RDD, and its own partition has only their manifest.
  */
-public final class Slices implements Serializable {
+public final class Slices implements Sink {
   private static final long serialVersionUID = 1;
+
+  /** Up to here, Spark reads rows on the driver faster than it starts a job for them. */
+  private static final long SMALL_BYTES = 32 << 10;
 
   /** The first slices have one block each. After every so many, they take one more. */
   private static final int SLICES_OF_A_SIZE = 8;
@@ -30,23 +33,29 @@ public final class Slices implements Serializable {
   private static final int MOST_BLOCKS = 32;
 
   private final int ranks;
+  private final long driverBytes;
   private int rddId = -1;
 
   /** A partition of a result, by its number in the RDD that holds it. */
   public record Slice(int partition, ExecutorLocation place) implements Serializable {}
 
-  public Slices(int ranks) {
+  /** Takes the most bytes that the driver may keep. */
+  public Slices(int ranks, long driverBytes) {
     this.ranks = ranks;
+    this.driverBytes = Math.min(SMALL_BYTES, driverBytes);
   }
 
-  /**
-   * Names the stage's RDD, before its job starts. That RDD's function already holds this object.
-   */
+  @Override
+  public boolean isLasting() {
+    return true;
+  }
+
+  @Override
   public void belongTo(RDD<?> stage) {
     rddId = stage.id();
   }
 
-  /** Stores a rank's blocks, on its task's thread, and returns its own partition. */
+  @Override
   public Iterator<byte[]> store(Iterator<byte[]> blocks) {
     List<PieceSummary.Size> sizes = new ArrayList<>();
     while (blocks.hasNext()) {
@@ -77,21 +86,25 @@ public final class Slices implements Serializable {
     return List.of(Manifest.here(sizes).encode()).iterator();
   }
 
-  /** Makes a rank's task result from its own partition. */
-  public ScalaBridge.PartitionFunction<byte[], byte[]> report(@Nullable Checkpoint checkpoint) {
-    return own -> {
-      byte[] manifest = own.next();
+  /** The manifest, and after it the blocks if they are small. */
+  @Override
+  public Iterator<byte[]> report(Iterator<byte[]> partition, @Nullable Checkpoint checkpoint)
+      throws IOException {
+    List<byte[]> sent = new ArrayList<>(List.of(partition.next()));
+    Manifest<?> manifest = Manifest.decode(sent.get(0));
+    for (Slice slice : of(TaskContext.getPartitionId(), manifest)) {
       if (checkpoint != null) {
-        for (Slice slice : of(TaskContext.getPartitionId(), Manifest.decode(manifest))) {
-          checkpoint.write(
-              slice.partition(), List.of(stored().read(slice.partition()).orElseThrow()));
-        }
+        checkpoint.write(
+            slice.partition(), List.of(stored().read(slice.partition()).orElseThrow()));
       }
-      return List.of(manifest).iterator();
-    };
+      if (manifest.bytes() <= driverBytes) {
+        stored().read(slice.partition()).orElseThrow().forEachRemaining(sent::add);
+      }
+    }
+    return sent.iterator();
   }
 
-  /** Reads all ranks' task results. */
+  @Override
   public Outcome read(
       RDD<byte[]> stage,
       @Nullable Checkpoint checkpoint,
@@ -99,12 +112,25 @@ public final class Slices implements Serializable {
       Function<List<ExecutorLocation>, CallMetrics> metrics) {
     List<ExecutorLocation> places = new ArrayList<>();
     List<Slice> slices = new ArrayList<>();
-    for (byte[] result : results) {
-      Manifest<?> manifest = Manifest.decode(result);
+    List<byte[]> sent = new ArrayList<>();
+    long bytes = 0;
+    for (Iterator<byte[]> next = results.iterator(); next.hasNext(); ) {
+      Manifest<?> manifest = Manifest.decode(next.next());
       slices.addAll(of(places.size(), manifest));
       places.add(manifest.place());
+      bytes += manifest.bytes();
+      for (long left = manifest.bytes() <= driverBytes ? manifest.bytes() : 0; left > 0; ) {
+        sent.add(next.next());
+        left -= sent.get(sent.size() - 1).length;
+      }
     }
-    return new Outcome(stage, checkpoint, places, slices, List.of(), metrics.apply(places));
+    return new Outcome(
+        stage,
+        checkpoint,
+        places,
+        slices,
+        bytes <= driverBytes ? sent : List.of(),
+        metrics.apply(places));
   }
 
   private List<Slice> of(int rank, Manifest<?> manifest) {

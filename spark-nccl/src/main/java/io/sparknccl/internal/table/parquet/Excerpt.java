@@ -65,8 +65,7 @@ final class Excerpt {
   }
 
   void add(Path file, BlockMetaData original) {
-    Map<ColumnPath, ColumnChunkMetaData> byPath = new HashMap<>();
-    original.getColumns().forEach(chunk -> byPath.put(chunk.getPath(), chunk));
+    Map<ColumnPath, ColumnChunkMetaData> byPath = chunksOf(original);
     BlockMetaData copy = new BlockMetaData();
     copy.setRowCount(original.getRowCount());
     for (ColumnDescriptor column : schema.getColumns()) {
@@ -90,10 +89,25 @@ final class Excerpt {
               chunk.getTotalUncompressedSize()));
       copy.setTotalByteSize(copy.getTotalByteSize() + chunk.getTotalUncompressedSize());
       addRange(file, chunk.getStartingPos(), chunk.getTotalSize());
-      measure(column, chunk, original.getRowCount());
+      // Given a limit, cuDF 26.08 hangs or spoils the process on Zstandard pages of version 2.
+      // The footer does not tell the version: some writers count those pages as version 1.
+      divisible &= chunk.getCodec() != CompressionCodecName.ZSTD;
+      uncompressedBytes += chunk.getTotalUncompressedSize();
+      decodedBytes += decodedBytes(column, chunk, original.getRowCount());
     }
     rowGroups.add(copy);
     rows += original.getRowCount();
+  }
+
+  /** Whether it would still decode to one table of that size with another row group. */
+  boolean hasRoomFor(BlockMetaData rowGroup, long tableLimit) {
+    Map<ColumnPath, ColumnChunkMetaData> byPath = chunksOf(rowGroup);
+    long bytes = decodedBytes;
+    for (ColumnDescriptor column : schema.getColumns()) {
+      ColumnChunkMetaData chunk = byPath.get(ColumnPath.get(column.getPath()));
+      bytes += chunk == null ? 0 : decodedBytes(column, chunk, rowGroup.getRowCount());
+    }
+    return bytes <= tableLimit;
   }
 
   List<Range> ranges() {
@@ -183,7 +197,14 @@ final class Excerpt {
     end += length;
   }
 
-  private void measure(ColumnDescriptor column, ColumnChunkMetaData chunk, long groupRows) {
+  private static Map<ColumnPath, ColumnChunkMetaData> chunksOf(BlockMetaData rowGroup) {
+    Map<ColumnPath, ColumnChunkMetaData> byPath = new HashMap<>();
+    rowGroup.getColumns().forEach(chunk -> byPath.put(chunk.getPath(), chunk));
+    return byPath;
+  }
+
+  private static long decodedBytes(
+      ColumnDescriptor column, ColumnChunkMetaData chunk, long groupRows) {
     PrimitiveType.PrimitiveTypeName physical = column.getPrimitiveType().getPrimitiveTypeName();
     int width =
         switch (physical) {
@@ -193,12 +214,7 @@ final class Excerpt {
           case FIXED_LEN_BYTE_ARRAY -> 16;
           case BINARY -> STRING_BYTES;
         };
-    // Given a limit, cuDF 26.08 hangs or spoils the process on Zstandard pages of version 2.
-    // The footer does not tell the version: some writers count those pages as version 1.
-    divisible &= chunk.getCodec() != CompressionCodecName.ZSTD;
-    uncompressedBytes += chunk.getTotalUncompressedSize();
-    decodedBytes +=
-        Math.max(width * chunk.getValueCount(), chunk.getTotalUncompressedSize())
-            + Integer.BYTES * groupRows * column.getMaxRepetitionLevel();
+    return Math.max(width * chunk.getValueCount(), chunk.getTotalUncompressedSize())
+        + Integer.BYTES * groupRows * column.getMaxRepetitionLevel();
   }
 }

@@ -138,8 +138,11 @@ public record ParquetPart(
     List<Excerpt> excerpts = new ArrayList<>();
     for (SplitFooter footer : alike) {
       for (BlockMetaData rowGroup : footer.rowGroups()) {
-        if (excerpts.isEmpty()
-            || excerpts.get(excerpts.size() - 1).peakBytes(tableLimit) >= enough) {
+        Excerpt last = excerpts.isEmpty() ? null : excerpts.get(excerpts.size() - 1);
+        // Where cuDF has to divide an excerpt it is slower, and prints a warning.
+        if (last == null
+            || last.peakBytes(tableLimit) >= enough
+            || !last.hasRoomFor(rowGroup, tableLimit)) {
           excerpts.add(new Excerpt(footer.schema()));
         }
         declining(

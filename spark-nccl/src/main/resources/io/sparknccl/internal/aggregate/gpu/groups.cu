@@ -17,14 +17,10 @@ __device__ inline u64 hash_of(const Column* keys, int count, i64 row) {
     if (!is_valid(c.validity, row)) {
       hash = mix(hash, 0x5851f42d4c957f2dULL);
     } else if (c.kind == BYTES) {
-      u64 word = 0;
       int length = c.offsets[row + 1] - c.offsets[row];
       const unsigned char* bytes = (const unsigned char*)c.data + c.offsets[row];
-      for (int at = 0; at < length; at++) {
-        word = word << 8 | bytes[at];
-        if (at % 8 == 7) hash = mix(hash, word);
-      }
-      hash = mix(mix(hash, word), length);
+      for (int left = length; left > 0; left -= 8, bytes += 8) hash = mix(hash, word_at(bytes, left));
+      hash = mix(hash, length);
     } else if (c.kind == DECIMAL128) {
       hash = mix(mix(hash, ((const u64*)c.data)[2 * row]), ((const u64*)c.data)[2 * row + 1]);
     } else {

@@ -23,6 +23,16 @@ __device__ inline int sign_of(T a, T b) {
   return (a > b) - (a < b);
 }
 
+// The first 8 of some bytes, the first in the lowest bits, or all of them and then zeros. It loads
+// the one or two aligned words that hold them.
+__device__ inline u64 word_at(const unsigned char* bytes, int length) {
+  const int skipped = (u64)bytes % 8;
+  const u64* words = (const u64*)(bytes - skipped);
+  u64 word = words[0] >> 8 * skipped;
+  if (skipped + min(length, 8) > 8) word |= words[1] << 8 * (8 - skipped);
+  return length < 8 ? word & ((1ULL << 8 * length) - 1) : word;
+}
+
 // Compares two values of one type that are not null, as Spark does.
 __device__ inline int compare(const Column& a, i64 i, const Column& b, i64 j) {
   if (a.kind == BYTES) {
@@ -30,8 +40,13 @@ __device__ inline int compare(const Column& a, i64 i, const Column& b, i64 j) {
     const unsigned char* y = (const unsigned char*)b.data + b.offsets[j];
     int x_length = a.offsets[i + 1] - a.offsets[i];
     int y_length = b.offsets[j + 1] - b.offsets[j];
-    for (int at = 0; at < min(x_length, y_length); at++) {
-      if (x[at] != y[at]) return sign_of(x[at], y[at]);
+    for (int left = min(x_length, y_length); left > 0; left -= 8, x += 8, y += 8) {
+      const u64 p = word_at(x, left);
+      const u64 q = word_at(y, left);
+      if (p != q) {
+        const int shift = (__ffsll(p ^ q) - 1) & ~7;
+        return sign_of(p >> shift & 255, q >> shift & 255);
+      }
     }
     return sign_of(x_length, y_length);
   }
