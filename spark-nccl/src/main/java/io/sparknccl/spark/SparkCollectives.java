@@ -46,8 +46,8 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>Each call is eager and runs its collective once. Its result is an ordinary DataFrame whose
  * rows stay on the executors. It outlives the group, until it is {@linkplain #release released} or
- * unreachable. Only the one row of an {@link #allReduce}, or a few groups, are kept on the driver
- * instead, up to {@code spark.nccl.driverResultSize}.
+ * unreachable. Only the one row of an {@link #allReduce} is kept on the driver instead, up to
+ * {@code spark.nccl.driverResultSize}.
  *
  * <p>Bad arguments throw {@link IllegalArgumentException}, and a call that fails throws {@link
  * io.sparknccl.CollectiveException}; the group stays usable. It is thread-safe: calls on one

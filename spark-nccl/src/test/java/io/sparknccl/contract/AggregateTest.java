@@ -78,6 +78,15 @@ class AggregateTest {
   }
 
   @Test
+  void havingGuardsADivision() {
+    Dataset<Row> grouped =
+        spark.sql("select sum(id) / sum(k) from t group by k having sum(k) <> 0");
+    assertThat(Rows.of(Queries.answer(group, grouped))).containsExactlyInAnyOrder("(9.0)", "(5.0)");
+    Dataset<Row> keyless = spark.sql("select sum(id) / min(k) from t having min(k) <> 0");
+    assertThat(Rows.of(Queries.answer(group, keyless))).isEmpty();
+  }
+
+  @Test
   void sparkSortsAndLimitsTheGroups() {
     Dataset<Row> query = spark.sql("select k from t group by k order by sum(id) desc limit 3");
     assertThat(Rows.of(Queries.answer(group, query))).containsExactly("(null)", "(2)", "(1)");

@@ -29,7 +29,6 @@ import java.time.Duration;
 import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BiConsumer;
 import java.util.function.Supplier;
@@ -259,15 +258,10 @@ class ByKeyTest {
   }
 
   @Test
-  void fewGroupsAreCollectedWithoutAJobUnlessTheDriverMayKeepNothing() {
-    Dataset<Row> rows = spark.range(0, 90, 1, 3).selectExpr("id % 3 k", "id");
-    for (String size : List.of("16m", "0")) {
-      try (SparkCollectives own =
-          Sessions.group(spark, 2, Map.of("spark.nccl.driverResultSize", size))) {
-        Dataset<Row> result = own.reduceByKey(rows, List.of("k"), ReduceOp.MAX, "id");
-        assertThat(result.isLocal()).isEqualTo(!size.equals("0"));
-        assertThat(Rows.of(result)).containsExactlyInAnyOrder("(0,87)", "(1,88)", "(2,89)");
-      }
-    }
+  void aFilterOnFewGroupsGuardsAnEarlierProjection() {
+    Dataset<Row> result =
+        group.reduceByKey(spark.range(3).selectExpr("id k", "id v"), KEY, SUM, "v");
+    assertThat(Rows.of(result.selectExpr("10 div v", "v").filter("v <> 0")))
+        .containsExactlyInAnyOrder("(10,1)", "(5,2)");
   }
 }

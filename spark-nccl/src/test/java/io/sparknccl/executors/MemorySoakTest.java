@@ -81,22 +81,24 @@ class MemorySoakTest {
 
   /** Totals over the driver and all executors. */
   private Map<String, Long> usage() throws InterruptedException {
+    Map<String, Long> totals = new TreeMap<>();
+    if (Sessions.ON_GPU) {
+      // A pool keeps what it has until it has been idle for five seconds.
+      Thread.sleep(7000);
+      // This comes first, since the driver's first CUDA call opens some thirty descriptors.
+      totals.put("device MiB", (Cuda.memGetInfo().total - Cuda.memGetInfo().free) >> 20);
+    }
     List<String> collector = new ArrayList<>(Faults.onRanks(all, MemorySoakTest::read));
     collector.add(read());
     System.out.println("Descriptors: " + Faults.onRanks(all, MemorySoakTest::descriptors));
     List<String> names = List.of("threads", "descriptors", "heap MiB", "direct MiB");
-    Map<String, Long> totals = new TreeMap<>();
+
     for (String reading : collector) {
       String[] numbers = reading.split(" ", -1);
       IntStream.range(0, numbers.length)
           .forEach(i -> totals.merge(names.get(i), Long.valueOf(numbers[i]), Long::sum));
     }
 
-    if (Sessions.ON_GPU) {
-      // A pool keeps what it has until it has been idle for five seconds.
-      Thread.sleep(7000);
-      totals.put("device MiB", (Cuda.memGetInfo().total - Cuda.memGetInfo().free) >> 20);
-    }
     return totals;
   }
 

@@ -243,7 +243,8 @@ class AggregateEdgesTest {
                 "concat(repeat('x', int(pmod(hash(id), 18))), elt(int(1 + pmod(hash(id, 1), 5)), '', char(0), 'x', 'y', char(233))) s"));
     for (String sql :
         List.of(
-            "select s, count(*) from t group by s", "select k, min(s), max(s) from t group by k")) {
+            "select s key, count(*) from t group by s",
+            "select k key, min(s), max(s) from t group by k")) {
       Answers.assertSame(answer("files", sql), spark.sql(sql), sql);
     }
   }

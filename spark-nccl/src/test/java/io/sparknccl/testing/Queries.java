@@ -60,7 +60,7 @@ public final class Queries {
             .agg(lit(0).as("unused"), columns.toArray(Column[]::new))
             .drop("unused");
     return split.finish(
-        query.sparkSession().createDataFrame(measured.collectAsList(), groupBy.resultSchema()));
+        query.sparkSession().createDataFrame(measured.rdd(), groupBy.resultSchema()));
   }
 
   private static List<String> columnsOf(Measure measure, StructType input, String distinct) {

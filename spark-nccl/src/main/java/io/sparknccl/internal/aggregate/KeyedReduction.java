@@ -15,6 +15,7 @@ import java.util.Arrays;
 import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
+import java.util.concurrent.Executor;
 import java.util.function.Supplier;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
@@ -98,22 +99,28 @@ public final class KeyedReduction {
 
   /** Returns the results for blocks of state rows, in which no key comes twice. */
   public Iterator<byte[]> finish(
-      Iterator<byte[]> blocks, Layout result, int threads, Closer closer) {
+      Iterator<byte[]> blocks, Layout result, int threads, Executor asTask, Closer closer) {
     RangeSplitter splitter =
         new RangeSplitter((int) Math.max(1, Math.min(threads, room / HEAP_OF_A_BLOCK)));
     closer.add(splitter);
     return busy.whileWorking(
-        Iterators.flatMap(splitter.map(blocks, block -> finish(block, result)), List::iterator));
+        Iterators.flatMap(
+            splitter.map(
+                blocks,
+                block -> {
+                  List<byte[]> made = new ArrayList<>();
+                  asTask.execute(() -> finish(block, result).forEachRemaining(made::add));
+                  return made;
+                }),
+            List::iterator));
   }
 
-  private List<byte[]> finish(byte[] block, Layout result) {
+  private Iterator<byte[]> finish(byte[] block, Layout result) {
     Keys own = new Keys(keySchema);
     KeyedTotals totals = new KeyedTotals(own, rules);
     BlockReader.views(states, List.of(block).iterator())
         .forEachRemaining(state -> totals.merge(own.of(state), state));
-    List<byte[]> made = new ArrayList<>();
-    BlockWriter.blocks(result, totals.results()).forEachRemaining(made::add);
-    return made;
+    return BlockWriter.blocks(result, totals.results());
   }
 
   private int ownerOf(long hash) {

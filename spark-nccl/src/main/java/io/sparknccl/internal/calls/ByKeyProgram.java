@@ -92,7 +92,8 @@ public final class ByKeyProgram extends BlockProgram {
               chunks,
               rank.log(),
               rank.closer());
-      return host.finish(states, Layout.of(resultSchema()), rank.threads(), rank.closer());
+      return host.finish(
+          states, Layout.of(resultSchema()), rank.threads(), rank.asTask(), rank.closer());
     };
   }
 

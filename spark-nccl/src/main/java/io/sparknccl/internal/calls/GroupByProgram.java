@@ -31,11 +31,10 @@ final class GroupByProgram extends BlockProgram {
     return groupBy.resultSchema();
   }
 
-  @Override
-  public boolean isOneRow() {
-    return groupBy.keys() == 0;
-  }
-
+  /**
+   * Even one row stays on the executors. Spark evaluates a projection of the driver's rows before
+   * any filter, such as a HAVING that guards a division.
+   */
   @Override
   public boolean isUnordered() {
     return true;

@@ -32,7 +32,7 @@ public final class QueryCall {
       SplitQuery split = SplitQuery.of(query);
       Dataset<Row> measured = group.call(split.input(), new GroupByProgram(split.groupBy()));
       // Spark does not shuffle what it knows to be one partition.
-      boolean single = split.reorders() && Results.partitions(measured) <= 1;
+      boolean single = split.reorders() && Results.partitions(measured) == 1;
       return Results.derived(measured, split.finish(single ? measured.coalesce(1) : measured));
     } catch (SourceDeclined e) {
       return group.leaveToSpark(query, e.reason());

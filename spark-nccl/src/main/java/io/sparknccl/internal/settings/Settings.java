@@ -18,8 +18,7 @@ import org.jspecify.annotations.Nullable;
  * @param ranks 0 for one on each executor
  * @param threads 0 for the cores that a rank has
  * @param driverMakesId whether the driver should try to make ncclUniqueIds
- * @param driverResultBytes the size up to which the row of an allReduce, or a few groups, are kept
- *     on the driver
+ * @param driverResultBytes the size up to which the row of an allReduce is kept on the driver
  * @param trainingBytes the most memory that a rank may use for a fit, or 0 for all that it has
  * @param rowsOnly whether calls must take the rows source
  * @param fallback whether Spark may run a query that the ranks cannot

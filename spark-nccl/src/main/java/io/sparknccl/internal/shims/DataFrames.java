@@ -41,10 +41,9 @@ public final class DataFrames {
    * Returns a local relation, which is collected without a job. The public way to make one goes
    * through external rows, which copies arrays element by element and shifts some old dates.
    */
-  public static Dataset<Row> ofLocalRows(
-      SparkSession spark, List<InternalRow> rows, StructType schema) {
+  public static Dataset<Row> ofOneRow(SparkSession spark, InternalRow row, StructType schema) {
     LogicalPlan relation =
-        ScalaBridge.withArgument(emptyRelation(schema), 1, ScalaBridge.list(rows));
+        ScalaBridge.withArgument(emptyRelation(schema), 1, ScalaBridge.list(List.of(row)));
     relation.setAnalyzed();
     return ofPlan(spark, relation);
   }

@@ -27,6 +27,12 @@ final class Partials implements AutoCloseable {
   private long limit;
 
   /**
+   * Of the tables, while they are being added. Asking cuDF for the size of strings waits for the
+   * GPU.
+   */
+  private long bytes;
+
+  /**
    * Starts with no tables.
    *
    * @param keys their positions in the input
@@ -41,16 +47,18 @@ final class Partials implements AutoCloseable {
   /** Adds rows of the input, on any thread. */
   void add(Table input) {
     List<ColumnVector> columns = Tables.columns(input);
-    List<Table> due =
-        keep(
-            group(
-                keys.stream().map(columns::get).toList(),
-                input.getRowCount(),
-                totals -> folding.fold(columns, totals)));
+    Table partial =
+        group(
+            keys.stream().map(columns::get).toList(),
+            input.getRowCount(),
+            totals -> folding.fold(columns, totals));
+    List<Table> due = keep(partial, partial.getDeviceMemorySize());
     if (!due.isEmpty()) {
       Table merged = merge(due);
+      long size = merged.getDeviceMemorySize();
       synchronized (this) {
-        limit = Math.max(limit, 2 * merged.getDeviceMemorySize());
+        limit = Math.max(limit, 2 * size);
+        bytes += size;
         tables.add(merged);
       }
     }
@@ -95,9 +103,9 @@ final class Partials implements AutoCloseable {
   }
 
   /** Returns the tables that the caller should merge, if it is time. */
-  private synchronized List<Table> keep(Table partial) {
+  private synchronized List<Table> keep(Table partial, long size) {
     tables.add(partial);
-    long bytes = tables.stream().mapToLong(Table::getDeviceMemorySize).sum();
+    bytes += size;
     return tables.size() > 1 && (bytes > limit || tables.size() > MOST_TABLES)
         ? takeAll()
         : List.of();
@@ -106,6 +114,7 @@ final class Partials implements AutoCloseable {
   private synchronized List<Table> takeAll() {
     List<Table> all = List.copyOf(tables);
     tables.clear();
+    bytes = 0;
     return all;
   }
 

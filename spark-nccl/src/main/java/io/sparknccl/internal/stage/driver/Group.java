@@ -171,9 +171,7 @@ public final class Group implements AutoCloseable {
     Sink sink =
         program.isOneRow()
             ? new RankPartitions(driverBytes, true)
-            : program.isUnordered()
-                ? new Slices(ranks(), driverBytes / ranks())
-                : new RankPartitions(0, true);
+            : program.isUnordered() ? new Slices(ranks()) : new RankPartitions(0, true);
     Outcome outcome =
         run(program, sink, input, (attempt, planned) -> attempt.onFrame(planned, program));
     return Results.wrap(spark, outcome, program.isOneRow(), program.resultSchema());

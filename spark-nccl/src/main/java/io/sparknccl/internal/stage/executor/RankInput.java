@@ -67,20 +67,27 @@ public record RankInput(
 
   /** Call it on the task's thread. See {@link Chunks#Chunks}. */
   public Chunks chunks(List<Part> parts, boolean mayDecline) {
-    // With the task's context, Spark releases the blocks that a thread was reading when it ends.
-    TaskContext task = TaskContext.get();
-    Executor asTask =
-        reading -> {
-          TaskContext$.MODULE$.setTaskContext(task);
-          try {
-            reading.run();
-          } finally {
-            TaskContext$.MODULE$.unset();
-          }
-        };
     return new Chunks(
         parts,
         mayDecline,
-        new Chunks.Rank(communicator, exchange, threads, spec.settings().timeout(), meter, asTask));
+        new Chunks.Rank(
+            communicator, exchange, threads, spec.settings().timeout(), meter, asTask()));
+  }
+
+  /**
+   * Call it on the task's thread. Returns what runs work on any thread with the task's context,
+   * which has the session's settings, and releases the blocks that the work was reading.
+   */
+  public Executor asTask() {
+    TaskContext task = TaskContext.get();
+    return work -> {
+      TaskContext own = TaskContext.get();
+      TaskContext$.MODULE$.setTaskContext(task);
+      try {
+        work.run();
+      } finally {
+        TaskContext$.MODULE$.setTaskContext(own);
+      }
+    };
   }
 }

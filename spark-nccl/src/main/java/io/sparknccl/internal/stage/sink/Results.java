@@ -10,7 +10,6 @@ import io.sparknccl.internal.stage.storage.Jobs;
 import io.sparknccl.internal.stage.storage.SourceRdd;
 import io.sparknccl.internal.stage.storage.Stored;
 import java.lang.ref.WeakReference;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
@@ -47,9 +46,11 @@ public final class Results {
           spark, outcome, oneRow ? List.of(outcome.slices().get(0)) : outcome.slices(), schema);
     }
     outcome.free();
-    List<InternalRow> rows = new ArrayList<>();
-    BlockReader.rows(Layout.of(schema), outcome.onDriver().iterator()).forEachRemaining(rows::add);
-    return holdingNothing(DataFrames.ofLocalRows(spark, rows, schema));
+    return holdingNothing(
+        DataFrames.ofOneRow(
+            spark,
+            BlockReader.rows(Layout.of(schema), outcome.onDriver().iterator()).next(),
+            schema));
   }
 
   /** Makes a DataFrame a result that has nothing to release. */

@@ -24,25 +24,20 @@ import org.jspecify.annotations.Nullable;
 public final class Slices implements Sink {
   private static final long serialVersionUID = 1;
 
-  /** Up to here, Spark reads rows on the driver faster than it starts a job for them. */
-  private static final long SMALL_BYTES = 32 << 10;
-
   /** The first slices have one block each. After every so many, they take one more. */
   private static final int SLICES_OF_A_SIZE = 8;
 
   private static final int MOST_BLOCKS = 32;
 
   private final int ranks;
-  private final long driverBytes;
+
   private int rddId = -1;
 
   /** A partition of a result, by its number in the RDD that holds it. */
   public record Slice(int partition, ExecutorLocation place) implements Serializable {}
 
-  /** Takes the most bytes that the driver may keep. */
-  public Slices(int ranks, long driverBytes) {
+  public Slices(int ranks) {
     this.ranks = ranks;
-    this.driverBytes = Math.min(SMALL_BYTES, driverBytes);
   }
 
   @Override
@@ -86,22 +81,17 @@ public final class Slices implements Sink {
     return List.of(Manifest.here(sizes).encode()).iterator();
   }
 
-  /** The manifest, and after it the blocks if they are small. */
   @Override
   public Iterator<byte[]> report(Iterator<byte[]> partition, @Nullable Checkpoint checkpoint)
       throws IOException {
-    List<byte[]> sent = new ArrayList<>(List.of(partition.next()));
-    Manifest<?> manifest = Manifest.decode(sent.get(0));
-    for (Slice slice : of(TaskContext.getPartitionId(), manifest)) {
-      if (checkpoint != null) {
+    byte[] manifest = partition.next();
+    if (checkpoint != null) {
+      for (Slice slice : of(TaskContext.getPartitionId(), Manifest.decode(manifest))) {
         checkpoint.write(
             slice.partition(), List.of(stored().read(slice.partition()).orElseThrow()));
       }
-      if (manifest.bytes() <= driverBytes) {
-        stored().read(slice.partition()).orElseThrow().forEachRemaining(sent::add);
-      }
     }
-    return sent.iterator();
+    return List.of(manifest).iterator();
   }
 
   @Override
@@ -112,25 +102,12 @@ public final class Slices implements Sink {
       Function<List<ExecutorLocation>, CallMetrics> metrics) {
     List<ExecutorLocation> places = new ArrayList<>();
     List<Slice> slices = new ArrayList<>();
-    List<byte[]> sent = new ArrayList<>();
-    long bytes = 0;
-    for (Iterator<byte[]> next = results.iterator(); next.hasNext(); ) {
-      Manifest<?> manifest = Manifest.decode(next.next());
+    for (byte[] result : results) {
+      Manifest<?> manifest = Manifest.decode(result);
       slices.addAll(of(places.size(), manifest));
       places.add(manifest.place());
-      bytes += manifest.bytes();
-      for (long left = manifest.bytes() <= driverBytes ? manifest.bytes() : 0; left > 0; ) {
-        sent.add(next.next());
-        left -= sent.get(sent.size() - 1).length;
-      }
     }
-    return new Outcome(
-        stage,
-        checkpoint,
-        places,
-        slices,
-        bytes <= driverBytes ? sent : List.of(),
-        metrics.apply(places));
+    return new Outcome(stage, checkpoint, places, slices, List.of(), metrics.apply(places));
   }
 
   private List<Slice> of(int rank, Manifest<?> manifest) {
