@@ -1,4 +1,6 @@
 package io.sparknccl.ml;
+import io.sparknccl.internal.ml.optim.Space;
+import io.sparknccl.internal.ml.optim.HeapSpace;
 
 import static java.util.Objects.requireNonNull;
 
@@ -182,18 +184,12 @@ public final class Minimizer implements Serializable {
         },
         ranks -> {
           double[] sums = new double[length + 1];
-          Optimizer.Objective objective =
-              (at, total) -> {
+          HeapSpace.ArrayObjective objective = (at, total) -> {
                 ranks.evaluate(at, sums);
                 System.arraycopy(sums, 0, total, 0, length);
                 return sums[length];
               };
-          return optimizer.minimize(
-              objective,
-              start,
-              l1,
-              threads,
-              new Progress("minimize", optimizer.maxIterations(), LOG::info, System::nanoTime));
+          try (Space space = new HeapSpace(threads)) { return optimizer.minimize(space, HeapSpace.adapt(objective), start, l1, new Progress("minimize", optimizer.maxIterations(), LOG::info, System::nanoTime)); }
         });
   }
 

@@ -1,4 +1,7 @@
 package io.sparknccl.internal.ml;
+import io.sparknccl.internal.ml.optim.Space;
+import io.sparknccl.internal.ml.gpu.DeviceSpace;
+import io.sparknccl.internal.ml.optim.HeapSpace;
 
 import io.sparknccl.internal.ml.algorithms.Trainer;
 import io.sparknccl.internal.ml.algorithms.Training;
@@ -71,11 +74,9 @@ record FitPlan(String name, DataShape shape, Trainer<?> trainer, MemoryPlan memo
 
   /** Every rank calls it. Returns the shape and the result, on rank 0. */
   Iterator<byte[]> train(RankInput rank, Samples samples) {
-    Training training = new Training(name, rank, samples);
-    return trainer.train(training).stream()
-        .flatMap(result -> Stream.concat(Stream.of(shape.toArray()), result.arrays().stream()))
-        .map(DoubleBlocks::encode)
-        .iterator();
+    boolean onDevice = memory.optimizer(SampleMemory.of(rank.backend())) > 0;
+try (Space space = onDevice ? DeviceSpace.on(rank.communicator()) : new HeapSpace(rank.threads())) {
+return trainer.train(new Training(name, rank, samples, space)).stream().flatMap(result -> Stream.concat(Stream.of(shape.toArray()), result.arrays().stream())).map(DoubleBlocks::encode).iterator(); }
   }
 
   private static void checkLimits(String model, int features, int outputs, Share[] shares) {

@@ -51,36 +51,35 @@ record MemoryPlan(List<Share> shares, long largestPartition, Trainer<?> trainer,
     long available = memory.available();
     long[] room = comm.allGather(new long[] {limit > 0 ? Math.min(limit, available) : available});
     for (int rank = 0; rank < room.length; rank++) {
-      long need = shares.get(rank).bytes() + working(shares.get(rank));
+      long need = shares.get(rank).bytes() + working(shares.get(rank)) + (rank == 0 ? optimizer(memory) : 0);
       if (need > room[rank]) {
-        return Optional.of(explain(rank, need, room, memory.name()));
+        return Optional.of(explain(rank, need, room, memory));
       }
     }
     return Optional.empty();
   }
 
-  private String explain(int rank, long need, long[] room, String memory) {
+  private String explain(int rank, long need, long[] room, SampleMemory memory) {
+long model = model() + optimizer(memory);
     long total = shares.stream().mapToLong(Share::bytes).sum();
     String problem =
         "Cannot fit %s: rank %d needs %s of %s and has %s. The rows take %s in all."
             .formatted(
                 trainer.describe(features()),
                 rank,
-                Messages.size(need),
-                memory,
+                Messages.size(need), memory.name(),
                 Messages.size(room[rank]),
                 Messages.size(total));
     long least = Arrays.stream(room).min().orElseThrow();
-    if (least <= model()) {
+    if (least <= model) {
       return problem
           + " The model alone needs "
-          + Messages.size(model())
-          + " on each rank, so more ranks would not help.";
+          + Messages.size(model) + " on a rank, so more ranks would not help.";
     }
 
     Share own = shares.get(rank);
-    double perByte = SLACK * (need - model()) / own.bytes();
-    long ranks = Math.max(room.length, (long) Math.ceil(total * perByte / (least - model())));
+    double perByte = SLACK * (need - model() - (rank == 0 ? optimizer(memory) : 0)) / own.bytes();
+    long ranks = Math.max(room.length, (long) Math.ceil(total * perByte / (least - model)));
 
     return problem
         + " Use "
@@ -125,10 +124,17 @@ record MemoryPlan(List<Share> shares, long largestPartition, Trainer<?> trainer,
   }
 
   private long heapOfModel(boolean leads, SampleMemory memory) {
-    return trainer.heapBytes(features(), leads) + memory.passBytes(features(), trainer.outputs());
+    long own = Math.max(trainer.heapBytes(features(), false), trainer.heapBytes(features(), leads) - optimizer(memory));
+return own + memory.passBytes(features(), trainer.outputs());
   }
 
-  private int features() {
+  /** The optimiser's vectors that are in the back end's memory, and not on the heap. */
+long optimizer(SampleMemory memory) {
+ long coefficients = (features() + 1L) * trainer.outputs();
+ return memory.holdsOptimizer(coefficients) ? 8 * coefficients * trainer.vectors() : 0;
+}
+
+private int features() {
     return shares.get(0).features();
   }
 

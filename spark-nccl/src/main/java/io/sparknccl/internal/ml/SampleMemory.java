@@ -1,4 +1,5 @@
 package io.sparknccl.internal.ml;
+import io.sparknccl.internal.ml.gpu.DeviceSpace;
 
 import io.sparknccl.internal.cuda.DevicePool;
 import io.sparknccl.internal.ml.cpu.CpuSamples;
@@ -30,7 +31,10 @@ interface SampleMemory {
 
   Samples allocate(Share share, int outputs, RankInput rank);
 
-  /** How many of the rows' bytes leave the heap. */
+  /** Whether an optimiser of that many coefficients works in this memory, and not on the heap. */
+boolean holdsOptimizer(long coefficients);
+
+/** How many of the rows' bytes leave the heap. */
   long uploadedBytes(Share share);
 
   record Gpu() implements SampleMemory {
@@ -64,6 +68,8 @@ interface SampleMemory {
     public long uploadedBytes(Share share) {
       return share.bytes();
     }
+
+@Override public boolean holdsOptimizer(long coefficients) { return coefficients >= DeviceSpace.LEAST_LENGTH; }
   }
 
   record OnHeap() implements SampleMemory {
@@ -100,5 +106,7 @@ interface SampleMemory {
     public long uploadedBytes(Share share) {
       return 0;
     }
+
+@Override public boolean holdsOptimizer(long coefficients) { return false; }
   }
 }

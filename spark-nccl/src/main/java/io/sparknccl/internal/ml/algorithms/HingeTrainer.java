@@ -7,10 +7,7 @@ import java.util.Optional;
 /** A linear support vector machine, with MLlib's objective and optimiser. */
 public record HingeTrainer(boolean intercept, Penalty penalty, Optimizer optimizer)
     implements LinearModelTrainer {
-  @Override
-  public long heapBytes(int features, boolean leads) {
-    return ScaledObjective.heapBytes(features, 1, optimizer.vectors(), leads);
-  }
+  @Override public int vectors() { return optimizer.vectors(); }
 
   @Override
   public Optional<LinearSolution> train(Training training) {
@@ -23,8 +20,7 @@ public record HingeTrainer(boolean intercept, Penalty penalty, Optimizer optimiz
         1,
         ranks -> {
           ScaledObjective objective =
-              new ScaledObjective(
-                  ranks, moments, penalty, new ScaledObjective.Frame(Loss.HINGE, 1, intercept, 1));
+              new ScaledObjective(ranks, training.space(), moments, penalty, new ScaledObjective.Frame(Loss.HINGE, 1, intercept, 1));
           int length = training.samples().features() + (intercept ? 1 : 0);
           // OWL-QN with no penalty, since its line search copes with the hinge's corner.
           Optimizer.Solution solution =

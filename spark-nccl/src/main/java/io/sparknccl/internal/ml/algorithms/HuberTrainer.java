@@ -15,10 +15,7 @@ public record HuberTrainer(double epsilon, boolean intercept, Penalty penalty, O
     implements LinearModelTrainer {
   private static final double SWAMPED = 1000;
 
-  @Override
-  public long heapBytes(int features, boolean leads) {
-    return ScaledObjective.heapBytes(features, 1, 2 * optimizer.vectors(), leads);
-  }
+  @Override public int vectors() { return optimizer.vectors(); }
 
   @Override
   public Optional<LinearSolution> train(Training training) {
@@ -36,8 +33,7 @@ public record HuberTrainer(double epsilon, boolean intercept, Penalty penalty, O
         ranks ->
             minimize(
                 training,
-                new ScaledObjective(
-                    ranks,
+                new ScaledObjective(ranks, training.space(),
                     moments,
                     penalty,
                     new ScaledObjective.Frame(Loss.HUBER, 1, intercept, 1)),
@@ -45,7 +41,7 @@ public record HuberTrainer(double epsilon, boolean intercept, Penalty penalty, O
   }
 
   /**
-   * Breeze stops once the gradient is small beside the objective. Large residuals can make that so
+   * The optimiser stops once the gradient is small beside the objective. Large residuals can make that so
    * at any point, since the gradient does not grow with them.
    */
   private boolean isSwamped(Optimizer.Solution solution) {
@@ -64,8 +60,7 @@ public record HuberTrainer(double epsilon, boolean intercept, Penalty penalty, O
     double base = last.history()[done] - 1;
     Optimizer.Solution more =
         new Optimizer(left, optimizer.tolerance())
-            .minimize(
-                (point, gradient) -> objective.evaluate(point, gradient) - base,
+            .minimize(training.space(), (point, gradient) -> objective.evaluate(point, gradient) - base,
                 last.point(),
                 bounds,
                 training.progress(left));
@@ -84,10 +79,10 @@ public record HuberTrainer(double epsilon, boolean intercept, Penalty penalty, O
     int scale = features + (intercept ? 1 : 0);
     Optimizer.Objective objective =
         (point, gradient) -> {
-          line.setParameters(point[scale], epsilon);
-          double value = line.evaluate(Arrays.copyOf(point, scale), gradient);
-          gradient[scale] = line.moreMean();
-          return value;
+          line.setParameters(point.at(scale)[0], epsilon);
+double value = line.evaluate(point.slice(0, scale), gradient.slice(0, scale));
+gradient.slice(scale, 1).copyFrom(new double[] {line.moreMean()});
+return value;
         };
     double[] start = new double[scale + 1];
     Arrays.fill(start, 1);

@@ -15,7 +15,9 @@ public interface LinearModelTrainer extends Trainer<LinearSolution> {
     return Messages.count(features, "feature");
   }
 
-  @Override
+  @Override default long heapBytes(int features, boolean leads) { return ScaledObjective.heapBytes(features, outputs(), vectors(), leads); }
+
+@Override
   default long resultBytes(int features) {
     return 8L * (features + 1) * outputs();
   }

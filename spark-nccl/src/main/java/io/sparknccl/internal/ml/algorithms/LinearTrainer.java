@@ -26,11 +26,9 @@ public record LinearTrainer(
 
   @Override
   public long heapBytes(int count, boolean leads) {
-    if (normal) {
-      return LeastSquares.heapBytes(count, leads);
-    }
-    return ScaledObjective.heapBytes(count, 1, optimizer.vectors(), leads);
-  }
+    return normal ? LeastSquares.heapBytes(count, leads) : LinearModelTrainer.super.heapBytes(count, leads); }
+
+@Override public int vectors() { return normal ? 0 : optimizer.vectors(); }
 
   @Override
   public long resultBytes(int count) {
@@ -60,7 +58,7 @@ public record LinearTrainer(
         1,
         ranks -> {
           ScaledObjective.Frame frame = new ScaledObjective.Frame(Loss.SQUARED, 1, intercept, unit);
-          ScaledObjective objective = new ScaledObjective(ranks, moments, scaled, frame);
+          ScaledObjective objective = new ScaledObjective(ranks, training.space(), moments, scaled, frame);
           double[] l1 = scaled.l1(moments.sampleDeviations(), 1, features);
           Optimizer.Solution solution =
               training.minimize(optimizer, objective, new double[features], l1);

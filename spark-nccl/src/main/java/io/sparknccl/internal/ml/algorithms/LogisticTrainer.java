@@ -44,10 +44,10 @@ public record LogisticTrainer(
 
   @Override
   public long heapBytes(int features, boolean leads) {
-    return 8L * classes
-        + ScaledObjective.heapBytes(
-            features, outputs(), optimizer.vectors() * (bounds == null ? 1 : 2), leads);
-  }
+    return 8L * classes + LinearModelTrainer.super.heapBytes(features, leads); }
+
+/** The bounds are held as given and as scaled. */
+@Override public int vectors() { return optimizer.vectors() + (bounds == null ? 0 : 4); }
 
   @Override
   public Optional<LinearSolution> train(Training training) {
@@ -79,7 +79,7 @@ public record LogisticTrainer(
         ranks ->
             minimize(
                 training,
-                new ScaledObjective(ranks, moments, penalty, frame),
+                new ScaledObjective(ranks, training.space(), moments, penalty, frame),
                 moments.sampleDeviations(),
                 Arrays.copyOf(histogram, multinomial ? largest + 1 : 2)));
   }

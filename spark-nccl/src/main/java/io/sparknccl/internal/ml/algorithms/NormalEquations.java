@@ -1,4 +1,5 @@
 package io.sparknccl.internal.ml.algorithms;
+import io.sparknccl.internal.ml.optim.HeapSpace;
 
 import dev.ludovic.netlib.blas.JavaBLAS;
 import io.sparknccl.internal.ml.optim.Optimizer;
@@ -63,7 +64,7 @@ final class NormalEquations {
     double[] l1 = penalty.l1(deviations, 1, size);
     if (l1 != null) {
       Optimizer.Solution solution =
-          training.minimize(optimizer, objective(check), new double[size], l1);
+          training.minimizeOnHeap(optimizer, objective(check), new double[size], l1);
       return new LinearSolution(coefficients(solution.point()), solution.history());
     }
     Cholesky factor = new Cholesky(system, size, check);
@@ -89,7 +90,7 @@ final class NormalEquations {
     return new LinearSolution(coefficients(x), history);
   }
 
-  private Optimizer.Objective objective(Runnable check) {
+  private HeapSpace.ArrayObjective objective(Runnable check) {
     int b = Cholesky.column(size);
     return (x, gradient) -> {
       check.run();

@@ -1,4 +1,6 @@
 package io.sparknccl.internal.ml.algorithms;
+import io.sparknccl.internal.ml.optim.Vec;
+import io.sparknccl.internal.ml.optim.Space;
 
 import io.sparknccl.internal.ml.data.Loss;
 import io.sparknccl.internal.ml.optim.Lockstep;
@@ -15,18 +17,22 @@ final class ScaledObjective implements Optimizer.Objective {
   private final int features;
   private final int outputs;
 
-  /** Where the sums have the loss, and the coefficients its parameters. */
-  private final int total;
+  
 
   private final double unit;
 
   private final double weight;
-  private final double[] centre;
-  private final double[] means;
-  private final double[] scales;
-  private final double[] l2;
-  private final double[] coefficients;
-  private final double[] sums;
+  private final double[] means; private final double[] scales;
+
+/** The intercept of a point that has none, before the features' centre is taken out. */
+private final double centreLabel;
+
+private final Vec centre; private final Vec factors; private final Vec l2; private final Vec coefficients; private final Vec sums;
+
+/** What follows the features' part of the coefficients, and of the latest sums. */
+private final double[] tail;
+
+private double[] tailSums = {};
 
   /**
    * How margins relate to the model.
@@ -37,7 +43,7 @@ final class ScaledObjective implements Optimizer.Objective {
    */
   record Frame(Loss loss, int outputs, boolean centred, double unit) {}
 
-  ScaledObjective(Lockstep ranks, Moments moments, Penalty penalty, Frame frame) {
+  ScaledObjective(Lockstep ranks, Space space, Moments moments, Penalty penalty, Frame frame) {
     double[] deviations = moments.sampleDeviations();
     this.ranks = ranks;
     this.features = deviations.length - 1;
@@ -45,42 +51,52 @@ final class ScaledObjective implements Optimizer.Objective {
     this.unit = frame.unit();
     boolean centred = frame.centred();
     this.weight = moments.weight();
-    this.centre = centred ? moments.centre() : new double[features + 1];
-    this.means = centred ? moments.means() : centre;
-    this.scales = Arrays.stream(deviations).map(d -> d == 0 ? 0 : unit / d).toArray();
-    this.l2 = Arrays.stream(deviations).map(penalty::l2).toArray();
-    this.total = (features + 1) * outputs;
-    this.coefficients = new double[total + frame.loss().parameters()];
-    this.sums = new double[total + 1 + frame.loss().moreSums(outputs)];
-  }
+    double[] middle = centred ? moments.centre() : new double[features + 1];
+this.means = centred ? moments.means() : middle;
+this.scales = Arrays.stream(deviations).map(d -> d == 0 ? 0 : unit / d).toArray();
+this.centreLabel = middle[features];
+this.centre = space.of(middle).slice(0, features);
+this.factors = space.of(scales).slice(0, features);
+this.l2 = space.of(Arrays.stream(deviations).map(penalty::l2).toArray()).slice(0, features);
+this.tail = new double[outputs + frame.loss().parameters()];
+this.coefficients = space.allocate(features * outputs + tail.length);
+this.sums = space.allocate((features + 1) * outputs + 1 + frame.loss().moreSums(outputs));
+}
 
-  @Override
-  public double evaluate(double[] point, double[] gradient) {
-    ranks.evaluate(coefficients(point, centre), sums);
-    int intercepts = features * outputs;
-    double mean = 1 / (weight * unit * unit);
-    double squares = 0;
-    for (int output = 0; output < outputs; output++) {
-      double multipliers = sums[intercepts + output];
-      for (int j = 0, i = output; j < features; j++, i += outputs) {
-        gradient[i] = (sums[i] - centre[j] * multipliers) * scales[j] * mean + l2[j] * point[i];
-        squares += l2[j] * point[i] * point[i];
-      }
-      if (point.length > intercepts) {
-        gradient[intercepts + output] = multipliers * mean;
-      }
-    }
-    return sums[total] * mean + squares / 2;
-  }
+@Override public double evaluate(Vec point, Vec gradient) {
+ int count = features * outputs;
+ boolean intercepts = point.length() > count;
+ Vec scaled = point.slice(0, count);
+ Vec slopes = coefficients.slice(0, count);
+ slopes.scaleRows(scaled, factors, outputs);
+ double[] shifts = slopes.sumRows(centre, outputs);
+ double[] given = intercepts ? point.slice(count, outputs).toArray() : shifts;
+ for (int output = 0; output < outputs; output++) { tail[output] = (intercepts ? given[output] : centreLabel) - shifts[output]; }
+ coefficients.slice(count, tail.length).copyFrom(tail);
+
+ ranks.evaluate(coefficients, sums);
+
+ double mean = 1 / (weight * unit * unit);
+ tailSums = sums.slice(count, sums.length() - count).toArray();
+ Vec raw = sums.slice(0, count);
+ raw.addToRows(centre, Arrays.stream(tailSums, 0, outputs).map(sum -> -sum).toArray());
+ raw.scaleRows(raw, factors, outputs);
+ Vec own = gradient.slice(0, count);
+ own.scaleRows(scaled, l2, outputs);
+ double squares = own.dot(scaled);
+ own.add(mean, raw);
+ if (intercepts) { gradient.slice(count, outputs).copyFrom(Arrays.stream(tailSums, 0, outputs).map(sum -> sum * mean).toArray()); }
+ return tailSums[outputs] * mean + squares / 2;
+}
 
   /** Sets the loss's parameters for the evaluations that follow. */
   void setParameters(double... values) {
-    System.arraycopy(values, 0, coefficients, total, values.length);
+    System.arraycopy(values, 0, tail, outputs, values.length);
   }
 
   /** The mean over the rows of the latest evaluation's sum after the loss. */
   double moreMean() {
-    return sums[total + 1] / weight;
+    return tailSums[outputs + 1] / weight;
   }
 
   /**
@@ -106,23 +122,11 @@ final class ScaledObjective implements Optimizer.Objective {
         leads ? 8L * (features + 1) * (6 + (long) outputs * (vectors + 3)) : 0);
   }
 
-  /** Returns a point as coefficients of the input's rows. The array is reused. */
-  double[] coefficients(double[] point) {
-    coefficients(point, means);
-    return coefficients.length == total ? coefficients : Arrays.copyOf(coefficients, total);
-  }
-
-  private double[] coefficients(double[] point, double[] middle) {
-    int intercepts = features * outputs;
+  /** Returns a point as coefficients of the input's rows. */
+double[] coefficients(double[] point) { int intercepts = features * outputs; double[] all = new double[intercepts + outputs];
     for (int output = 0; output < outputs; output++) {
       double shift = 0;
       for (int j = 0, i = output; j < features; j++, i += outputs) {
-        coefficients[i] = point[i] * scales[j];
-        shift += coefficients[i] * middle[j];
-      }
-      coefficients[intercepts + output] =
-          (point.length > intercepts ? point[intercepts + output] : middle[features]) - shift;
-    }
-    return coefficients;
+        all[i] = point[i] * scales[j]; shift += all[i] * means[j]; } all[intercepts + output] = (point.length > intercepts ? point[intercepts + output] : means[features]) - shift; } return all;
   }
 }

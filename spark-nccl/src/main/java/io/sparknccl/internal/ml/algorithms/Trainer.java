@@ -25,7 +25,10 @@ public interface Trainer<R extends Trainer.Result> extends Serializable {
   /** About the most heap that it holds on a rank, however many rows there are. */
   long heapBytes(int features, boolean leads);
 
-  /** The heap that it holds for each row. */
+  /** How many vectors as long as the coefficients its optimiser holds on rank 0. {@link #heapBytes} counts them. */
+default int vectors() { return 0; }
+
+/** The heap that it holds for each row. */
   default int rowBytes() {
     return 0;
   }

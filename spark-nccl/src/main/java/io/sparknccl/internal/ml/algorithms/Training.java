@@ -1,4 +1,6 @@
 package io.sparknccl.internal.ml.algorithms;
+import io.sparknccl.internal.ml.optim.Space;
+import io.sparknccl.internal.ml.optim.HeapSpace;
 
 import io.sparknccl.Communicator;
 import io.sparknccl.Phase;
@@ -18,11 +20,13 @@ import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** One rank's view of a fit. */
-public record Training(String name, RankInput rank, Samples samples, Set<String> warned) {
-  public Training(String name, RankInput rank, Samples samples) {
-    this(name, rank, samples, new HashSet<>());
-  }
+/**
+ * One rank's view of a fit.
+ *
+ * @param space for the vectors of a {@link ScaledObjective} and of its optimiser
+ */
+public record Training(String name, RankInput rank, Samples samples, Space space, Set<String> warned) {
+public Training(String name, RankInput rank, Samples samples, Space space) { this(name, rank, samples, space, new HashSet<>()); }
 
   private static final double[] NO_SUMS = {};
 
@@ -68,13 +72,20 @@ public record Training(String name, RankInput rank, Samples samples, Set<String>
       Optimizer optimizer, Optimizer.Objective objective, double[] start, double @Nullable [] l1) {
     return reported(
         optimizer.minimize(
-            objective, start, l1, rank.threads(), progress(optimizer.maxIterations())));
+            space, objective, start, l1, progress(optimizer.maxIterations())));
   }
 
-  Optimizer.Solution minimizeWithin(
+  /** As {@link #minimize}, for an objective that rank 0 computes alone. */
+Optimizer.Solution minimizeOnHeap(Optimizer optimizer, HeapSpace.ArrayObjective objective, double[] start, double[] l1) {
+ try (Space heap = new HeapSpace(rank.threads())) {
+   return reported(optimizer.minimize(heap, HeapSpace.adapt(objective), start, l1, progress(optimizer.maxIterations())));
+ }
+}
+
+Optimizer.Solution minimizeWithin(
       Bounds bounds, Optimizer optimizer, Optimizer.Objective objective, double[] start) {
     return reported(
-        optimizer.minimize(objective, start, bounds, progress(optimizer.maxIterations())));
+        optimizer.minimize(space, objective, start, bounds, progress(optimizer.maxIterations())));
   }
 
   /** Returns {@link Samples#gram} of all ranks' rows, on rank 0. Every rank calls it. */

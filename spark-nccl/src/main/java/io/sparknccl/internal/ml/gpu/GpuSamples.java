@@ -51,8 +51,7 @@ public final class GpuSamples extends Samples {
 
   public GpuSamples(Share share, Communicator comm, int threads) {
     super(share);
-    this.device =
-        ((NcclBackend) NcclBackend.communicator(comm).transportThread().backend()).device();
+    this.device = deviceOf(comm);
     this.comm = comm;
     this.data = new DeviceRows(device, comm, share, threads);
   }
@@ -442,7 +441,9 @@ public final class GpuSamples extends Samples {
     return blas;
   }
 
-  /** A row's margins and loss, padded to keep rows aligned for cuBLAS. */
+  static int deviceOf(Communicator comm) { return ((NcclBackend) NcclBackend.communicator(comm).transportThread().backend()).device(); }
+
+/** A row's margins and loss, padded to keep rows aligned for cuBLAS. */
   static int stride(int outputs) {
     return (outputs + 2) & ~1;
   }

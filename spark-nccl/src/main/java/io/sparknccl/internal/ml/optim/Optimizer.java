@@ -1,16 +1,8 @@
 package io.sparknccl.internal.ml.optim;
+import java.util.Collections;
+import java.util.Deque;
+import java.util.ArrayDeque;
 
-import breeze.linalg.DenseVector;
-import breeze.linalg.DenseVector$mcD$sp;
-import breeze.math.MutableFiniteCoordinateField;
-import breeze.optimize.DiffFunction;
-import breeze.optimize.FirstOrderException;
-import breeze.optimize.FirstOrderMinimizer;
-import breeze.optimize.LBFGS;
-import breeze.optimize.LBFGSB;
-import breeze.optimize.LineSearch;
-import breeze.optimize.OWLQN;
-import breeze.optimize.StrongWolfeLineSearch;
 import io.sparknccl.internal.comm.RangeSplitter;
 import io.sparknccl.internal.rendezvous.Messages;
 import java.io.Serializable;
@@ -24,20 +16,18 @@ import java.util.Optional;
 import java.util.function.DoubleConsumer;
 import java.util.stream.DoubleStream;
 import org.jspecify.annotations.Nullable;
-import scala.Tuple2;
-import scala.runtime.AbstractFunction1;
 
-/** Breeze's L-BFGS, OWL-QN and L-BFGS-B, set up as MLlib sets them up. */
+/** L-BFGS, OWL-QN and L-BFGS-B, with MLlib's steps and stopping rules, on vectors in any {@link Space}. */
 public record Optimizer(int maxIterations, double tolerance) implements Serializable {
-  private static final int CORRECTIONS = 10;
+  /** A run has converged when this many iterations together have gained next to nothing. */
+private static final int LEVEL_ITERATIONS = 20;
 
-  /** Breeze's own limit on each phase of a line search within bounds. */
-  private static final int BOUNDED_STEPS = 64;
+private static final double LEAST_GRADIENT = 1e-8;
 
   /** A smooth function. */
   public interface Objective {
     /** Returns the value at a point, which it must not change, and fills in the gradient. */
-    double evaluate(double[] point, double[] gradient);
+    double evaluate(Vec point, Vec gradient);
   }
 
   /** Why a run ended. */
@@ -66,10 +56,11 @@ public record Optimizer(int maxIterations, double tolerance) implements Serializ
     }
   }
 
-  /** How many arrays as long as a point it holds at once: its history, and its working vectors. */
+  /** How many vectors it holds at most: its history, and its working vectors. */
   public int vectors() {
-    return 2 * Math.min(maxIterations, CORRECTIONS) + 10;
+    return 2 * Math.min(maxIterations, Descent.CORRECTIONS) + 10;
   }
+
 
   /**
    * Runs until it converges or has made its iterations.
@@ -77,182 +68,40 @@ public record Optimizer(int maxIterations, double tolerance) implements Serializ
    * @param l1 each coordinate's L1 penalty, or null for none
    * @param listener hears each value of the history
    */
-  public Solution minimize(
-      Objective objective,
-      double[] start,
-      double @Nullable [] l1,
-      int threads,
-      DoubleConsumer listener) {
-    try (RangeSplitter splitter = new RangeSplitter(threads)) {
-      MutableFiniteCoordinateField<DenseVector<Object>, Object, Object> space =
-          ParallelSpace.on(splitter);
-      return run(
-          l1 == null
-              ? new FarReaching(this, space)
-              : new OWLQN<>(maxIterations, CORRECTIONS, new Lookup(l1), tolerance, space),
-          objective,
-          start,
-          listener);
-    }
+  public Solution minimize(Space space, Objective objective, double[] start, double @Nullable [] l1, DoubleConsumer listener) {
+    return run(l1 == null ? new Lbfgs(space, objective, start) : new OwlQn(space, objective, start, l1), listener);
   }
 
-  /** The same within bounds, where it starts. It holds about twice the {@link #vectors}. */
-  public Solution minimize(
-      Objective objective, double[] start, Bounds bounds, DoubleConsumer listener) {
-    return run(
-        new LBFGSB(
-            new DenseVector$mcD$sp(bounds.lower()),
-            new DenseVector$mcD$sp(bounds.upper()),
-            maxIterations,
-            CORRECTIONS,
-            tolerance,
-            BOUNDED_STEPS,
-            BOUNDED_STEPS),
-        objective,
-        start,
-        listener);
+  /** The same within bounds, where it starts. */
+  public Solution minimize(Space space, Objective objective, double[] start, Bounds bounds, DoubleConsumer listener) {
+    return run(new BoundedLbfgs(space, objective, start, bounds), listener);
   }
 
-  private static Solution run(
-      FirstOrderMinimizer<DenseVector<Object>, DiffFunction<DenseVector<Object>>> method,
-      Objective objective,
-      double[] start,
-      DoubleConsumer listener) {
+  /** As in MLlib, a failed iteration repeats its value in the history, and two in a row end the run. */
+  private Solution run(Descent descent, DoubleConsumer listener) {
     DoubleStream.Builder history = DoubleStream.builder();
-    double[] point = start;
-    Stop stop = Stop.CONVERGED;
-    scala.collection.Iterator<?> states =
-        method.iterations(Adapter.of(objective), new DenseVector$mcD$sp(start.clone()));
-    while (states.hasNext()) {
-      FirstOrderMinimizer.State<?, ?, ?> state = (FirstOrderMinimizer.State<?, ?, ?>) states.next();
-      point = ParallelSpace.values(state.x());
-      if (!Double.isFinite(state.adjustedValue())) {
-        throw new ArithmeticException(
-            "Cannot minimise: the objective is "
-                + state.adjustedValue()
-                + " after "
-                + Messages.count(state.iter(), "iteration")
-                + ".");
+    Deque<Double> recent = new ArrayDeque<>();
+    descent.start();
+    double initial = descent.here.total;
+    for (int iterations = 0, failures = 0; ; ) {
+      double value = descent.here.total;
+      if (!Double.isFinite(value)) {
+        throw new ArithmeticException("Cannot minimise: the objective is " + value + " after " + Messages.count(iterations, "iteration") + ".");
       }
-      history.add(state.adjustedValue());
-      listener.accept(state.adjustedValue());
-      // Breeze names the first reason that holds, and gives up after two failures in a row.
-      boolean exhausted =
-          state.convergenceReason().contains(FirstOrderMinimizer.MaxIterations$.MODULE$);
-      stop =
-          state.searchFailed()
-              ? Stop.LINE_SEARCH_FAILED
-              : exhausted ? Stop.MAX_ITERATIONS : Stop.CONVERGED;
-    }
-    return new Solution(point, history.build().toArray(), stop);
-  }
-
-  /**
-   * L-BFGS whose line search goes on where Breeze's gives up, after steps that reach about 60 times
-   * as far as its first.
-   */
-  @SuppressWarnings({"serial", "unchecked"}) // Scala's generic bridges. It never travels.
-  private static final class FarReaching extends LBFGS<DenseVector<Object>> {
-    private final MutableFiniteCoordinateField<DenseVector<Object>, Object, Object> space;
-
-    FarReaching(
-        Optimizer options,
-        MutableFiniteCoordinateField<DenseVector<Object>, Object, Object> space) {
-      super(options.maxIterations(), CORRECTIONS, options.tolerance(), space);
-      this.space = space;
-    }
-
-    @Override
-    public double determineStepSize(
-        FirstOrderMinimizer.State<
-                DenseVector<Object>, Object, LBFGS.ApproximateInverseHessian<DenseVector<Object>>>
-            state,
-        DiffFunction<DenseVector<Object>> function,
-        DenseVector<Object> direction) {
-      try {
-        return super.determineStepSize(state, function, direction);
-      } catch (FirstOrderException e) {
-        // Its other failures come once it has passed the minimum.
-        if (!"Line search failed".equals(e.getMessage())) {
-          throw e;
-        }
-        double first =
-            state.iter() == 0
-                ? 1 / Math.sqrt((Double) space.dotVV().apply(direction, direction))
-                : 1;
-        return new StrongWolfeLineSearch(10, 100)
-            .minimize(
-                LineSearch.functionFromSearchDirection(function, state.x(), direction, space),
-                first);
+      history.add(value);
+      listener.accept(value);
+      boolean level = recent.size() == LEVEL_ITERATIONS && Math.abs(Collections.max(recent) - value) <= tolerance * Math.abs(initial);
+      Stop stop = failures == 2 ? Stop.LINE_SEARCH_FAILED
+         : descent.isStationary() ? Stop.CONVERGED
+         : iterations >= maxIterations ? Stop.MAX_ITERATIONS
+         : level || descent.here.slope.norm() <= Math.max(tolerance * Math.abs(value), LEAST_GRADIENT) ? Stop.CONVERGED : null;
+      if (stop != null) { return new Solution(descent.here.x.toArray(), history.build().toArray(), stop); }
+      failures = descent.advance(iterations == 0) ? 0 : failures + 1;
+      if (failures == 0) {
+        iterations++;
+        recent.add(descent.here.total);
+        if (recent.size() > LEVEL_ITERATIONS) { recent.remove(); }
       }
-    }
-  }
-
-  private static final class Lookup extends AbstractFunction1<Object, Object> {
-    private final double[] values;
-
-    Lookup(double[] values) {
-      this.values = values;
-    }
-
-    @Override
-    public Object apply(Object index) {
-      return values[(Integer) index];
-    }
-  }
-
-  /**
-   * An objective as Breeze's DiffFunction, which remembers its last point. Java can neither
-   * implement that trait nor proxy it, because it has two {@code apply} methods that differ only in
-   * their result. So this makes the lambda that Scala would make.
-   */
-  private static final class Adapter {
-    private static final MethodHandle LAMBDA = lambda();
-
-    private final Objective objective;
-    private double[] point = {};
-    private @Nullable Tuple2<Double, DenseVector<Object>> result;
-
-    private Adapter(Objective objective) {
-      this.objective = objective;
-    }
-
-    @SuppressWarnings("unchecked")
-    static DiffFunction<DenseVector<Object>> of(Objective objective) {
-      try {
-        return (DiffFunction<DenseVector<Object>>) LAMBDA.invoke(new Adapter(objective));
-      } catch (Throwable e) {
-        throw new LinkageError("Cannot call Breeze", e);
-      }
-    }
-
-    private static MethodHandle lambda() {
-      MethodHandles.Lookup lookup = MethodHandles.lookup();
-      MethodType calculate = MethodType.methodType(Tuple2.class, Object.class);
-      try {
-        return LambdaMetafactory.metafactory(
-                lookup,
-                "calculate",
-                MethodType.methodType(DiffFunction.class, Adapter.class),
-                calculate,
-                lookup.findVirtual(Adapter.class, "calculate", calculate),
-                calculate)
-            .getTarget();
-      } catch (ReflectiveOperationException | LambdaConversionException e) {
-        throw new LinkageError("Cannot call Breeze", e);
-      }
-    }
-
-    @SuppressWarnings("UnusedMethod") // The lambda calls it.
-    private Tuple2<Double, DenseVector<Object>> calculate(Object vector) {
-      double[] at = ParallelSpace.values(vector);
-      if (result == null || !Arrays.equals(point, at)) {
-        point = at;
-        double[] gradient = new double[point.length];
-        result =
-            new Tuple2<>(objective.evaluate(point, gradient), new DenseVector$mcD$sp(gradient));
-      }
-      return result;
     }
   }
 }
