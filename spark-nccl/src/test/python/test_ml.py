@@ -96,7 +96,9 @@ def test_signatures_are_pysparks(spark, name):
         return {p.name: p.default for p in inspect.signature(function).parameters.values()}
 
     ours = getattr(ml, name)
-    added = {"numRanks": 0, "backend": "auto", "params": inspect.Parameter.empty}
+    added = {"numRanks": 0, "backend": "auto", "precision": "float64"}
+    # The tuners add nothing.
+    added = added | {"params": inspect.Parameter.empty} if hasattr(ours, "numRanks") else {}
     for method in ("__init__", "setParams"):
         theirs = getattr(ours.__bases__[1], method)
         assert defaults(getattr(ours, method)) == defaults(theirs) | added

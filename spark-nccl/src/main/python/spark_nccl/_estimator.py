@@ -3,7 +3,7 @@
 import functools
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
 from typing import Any, ClassVar, TypeVar
 
@@ -15,6 +15,7 @@ from pyspark.sql import DataFrame
 from spark_nccl import _jvm, _metrics
 
 _JAVA_PACKAGE = "io.sparknccl.ml"
+_OWN = ("numRanks", "backend", "precision")
 # PySpark finds a loaded stage's Python class by importing the name of its JVM class.
 _BY_JAVA_NAME = sys.modules[_JAVA_PACKAGE] = ModuleType(_JAVA_PACKAGE)
 _Self = TypeVar("_Self", bound="Collective")
@@ -46,6 +47,12 @@ class Collective(JavaParams):
         "nccl, tcp, or auto to follow spark.nccl.backend",
         TypeConverters.toString,
     )
+    precision: Param[str] = Param(
+        Params._dummy(),
+        "precision",
+        "float64, or float32 to store dense rows in half the memory",
+        TypeConverters.toString,
+    )
 
     _last_metrics: _metrics.CallMetrics | None = None
 
@@ -59,12 +66,12 @@ class Collective(JavaParams):
         package = _jvm.library().ml
         super().__init__()
         self._java_obj = getattr(package, self._java_name)(self.uid)
-        self._setDefault(numRanks=0, backend="auto")
+        self._setDefault(numRanks=0, backend="auto", precision="float64")
         self.setParams(**params)
 
     def setParams(self: _Self, **params: object) -> _Self:
-        """Takes pyspark.ml's keyword arguments, and ``numRanks`` and ``backend``."""
-        own = {name: params.pop(name) for name in ("numRanks", "backend") if name in params}
+        """Takes pyspark.ml's keyword arguments, and those that this library adds."""
+        own = {name: params.pop(name) for name in _OWN if name in params}
         super().setParams(**params)  # type: ignore[misc]
         return self._set(**own)
 
@@ -80,20 +87,38 @@ class Collective(JavaParams):
     def getBackend(self) -> str:
         return self.getOrDefault(self.backend)
 
+    def setPrecision(self: _Self, value: str) -> _Self:
+        return self._set(precision=value)
+
+    def getPrecision(self) -> str:
+        return self.getOrDefault(self.precision)
+
     def lastMetrics(self) -> _metrics.CallMetrics | None:
         """Where the time went in this instance's latest fit."""
         return self._last_metrics
 
     def fit(self, dataset: DataFrame, params: Any = None) -> Any:  # noqa: ANN401
         """As in pyspark.ml, which fits a copy for each param map. Its metrics are kept here."""
-        if isinstance(params, list | tuple):
-            return [self.fit(dataset, each) for each in params]
         if not (params and isinstance(params, dict)):
             return super().fit(dataset, params)  # type: ignore[misc]
         copy = self.copy(params)
         model = copy.fit(dataset)
         self._last_metrics = copy._last_metrics
         return model
+
+    def fitMultiple(
+        self, dataset: DataFrame, paramMaps: Sequence[Any]
+    ) -> Iterator[tuple[int, Any]]:
+        """As in pyspark.ml. It fits all the models at once, on one upload of the rows."""
+        self._transfer_params_to_java()
+        maps = [self._transfer_param_map_to_java(each) for each in paramMaps]
+        found = _jvm.call(lambda: _jvm.api().fitAll(self._java_obj, dataset._jdf, maps))
+        self._last_metrics = _metrics.from_java(self._java_obj.lastMetrics())
+        models = [
+            self.copy(each)._copyValues(self._create_model(model))  # type: ignore[attr-defined]
+            for each, model in zip(paramMaps, found, strict=True)
+        ]
+        return enumerate(models)
 
     def copy(self: _Self, extra: Any = None) -> _Self:  # noqa: ANN401
         copy = super().copy(extra)

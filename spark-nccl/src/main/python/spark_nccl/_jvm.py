@@ -12,6 +12,7 @@ from py4j.protocol import Py4JError, Py4JJavaError
 from pyspark import SparkContext
 from pyspark.sql import SparkSession
 
+from spark_nccl import _progress
 from spark_nccl._errors import CollectiveError
 
 T = TypeVar("T")
@@ -36,13 +37,18 @@ def library(spark: SparkSession | None = None) -> Any:  # noqa: ANN401
     return package
 
 
+def api() -> Any:  # noqa: ANN401
+    """Returns the class through which Python reaches what is not public."""
+    return _view().io.sparknccl.internal.python.PythonApi
+
+
 def call(work: Callable[[], T]) -> T:
     """Runs a call into the library, which an interruption here ends there."""
     jvm = _view()
     # PySpark serves each Python thread from one JVM thread.
     thread = jvm.java.lang.Thread.currentThread()
     try:
-        with _interruptible(thread):
+        with _interruptible(thread), _progress.shown(lambda: api().statusOf(thread)):
             return work()
     except Py4JJavaError as error:
         cause = error.java_exception

@@ -8,14 +8,17 @@ from pyspark.ml import classification, clustering, feature, regression
 from pyspark.ml.linalg import Matrix, Vector
 
 from spark_nccl._estimator import Collective as _Collective
+from spark_nccl._tuning import CrossValidator, TrainValidationSplit
 
 __all__ = [
     "PCA",
+    "CrossValidator",
     "GeneralizedLinearRegression",
     "KMeans",
     "LinearRegression",
     "LinearSVC",
     "LogisticRegression",
+    "TrainValidationSplit",
 ]
 
 # The signatures are PySpark's. Only the arguments that a caller gives are set, and ``params`` takes
@@ -23,7 +26,7 @@ __all__ = [
 
 
 class LogisticRegression(_Collective, classification.LogisticRegression):
-    """As pyspark.ml's, with ``numRanks`` and ``backend``."""
+    """As pyspark.ml's, with ``numRanks``, ``backend`` and ``precision``."""
 
     _java_name = "CollectiveLogisticRegression"
 
@@ -54,13 +57,14 @@ class LogisticRegression(_Collective, classification.LogisticRegression):
         maxBlockSizeInMB: float = 0.0,
         numRanks: int = 0,
         backend: str = "auto",
+        precision: str = "float64",
         **params: object,
     ) -> None:
         super().__init__(**self._input_kwargs)
 
 
 class LinearSVC(_Collective, classification.LinearSVC):
-    """As pyspark.ml's, with ``numRanks`` and ``backend``."""
+    """As pyspark.ml's, with ``numRanks``, ``backend`` and ``precision``."""
 
     _java_name = "CollectiveLinearSVC"
 
@@ -83,13 +87,14 @@ class LinearSVC(_Collective, classification.LinearSVC):
         maxBlockSizeInMB: float = 0.0,
         numRanks: int = 0,
         backend: str = "auto",
+        precision: str = "float64",
         **params: object,
     ) -> None:
         super().__init__(**self._input_kwargs)
 
 
 class LinearRegression(_Collective, regression.LinearRegression):
-    """As pyspark.ml's, with ``numRanks`` and ``backend``."""
+    """As pyspark.ml's, with ``numRanks``, ``backend`` and ``precision``."""
 
     _java_name = "CollectiveLinearRegression"
 
@@ -114,13 +119,14 @@ class LinearRegression(_Collective, regression.LinearRegression):
         maxBlockSizeInMB: float = 0.0,
         numRanks: int = 0,
         backend: str = "auto",
+        precision: str = "float64",
         **params: object,
     ) -> None:
         super().__init__(**self._input_kwargs)
 
 
 class GeneralizedLinearRegression(_Collective, regression.GeneralizedLinearRegression):
-    """As pyspark.ml's, with ``numRanks`` and ``backend``."""
+    """As pyspark.ml's, with ``numRanks``, ``backend`` and ``precision``."""
 
     _java_name = "CollectiveGeneralizedLinearRegression"
 
@@ -146,13 +152,14 @@ class GeneralizedLinearRegression(_Collective, regression.GeneralizedLinearRegre
         aggregationDepth: int = 2,
         numRanks: int = 0,
         backend: str = "auto",
+        precision: str = "float64",
         **params: object,
     ) -> None:
         super().__init__(**self._input_kwargs)
 
 
 class KMeans(_Collective, clustering.KMeans):
-    """As pyspark.ml's, with ``numRanks`` and ``backend``."""
+    """As pyspark.ml's, with ``numRanks``, ``backend`` and ``precision``."""
 
     _java_name = "CollectiveKMeans"
 
@@ -174,13 +181,14 @@ class KMeans(_Collective, clustering.KMeans):
         maxBlockSizeInMB: float = 0.0,
         numRanks: int = 0,
         backend: str = "auto",
+        precision: str = "float64",
         **params: object,
     ) -> None:
         super().__init__(**self._input_kwargs)
 
 
 class PCA(_Collective, feature.PCA):
-    """As pyspark.ml's, with ``numRanks`` and ``backend``."""
+    """As pyspark.ml's, with ``numRanks``, ``backend`` and ``precision``."""
 
     _java_name = "CollectivePCA"
 
@@ -193,6 +201,7 @@ class PCA(_Collective, feature.PCA):
         outputCol: str | None = None,
         numRanks: int = 0,
         backend: str = "auto",
+        precision: str = "float64",
         **params: object,
     ) -> None:
         super().__init__(**self._input_kwargs)

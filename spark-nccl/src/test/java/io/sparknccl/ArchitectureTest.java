@@ -20,6 +20,7 @@ class ArchitectureTest {
           List.of(".spark", ".cudf", ".nccl", ".standalone"),
           List.of(".internal.doctor"),
           List.of(".internal.ml"),
+          List.of(".internal.ml.search"),
           List.of(".internal.ml.algorithms", ".internal.ml.cpu", ".internal.ml.gpu"),
           List.of(".internal.ml.data", ".internal.ml.optim"),
           List.of(".internal.calls"),

@@ -6,24 +6,30 @@ import io.sparknccl.cli.GroupCommand;
 import io.sparknccl.cli.ModelKind;
 import io.sparknccl.cli.input.InputException;
 import io.sparknccl.spark.SparkCollectives;
+import java.io.IOException;
 import java.io.PrintWriter;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Set;
 import java.util.StringJoiner;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.apache.spark.ml.Estimator;
 import org.apache.spark.ml.Model;
+import org.apache.spark.ml.evaluation.BinaryClassificationEvaluator;
+import org.apache.spark.ml.evaluation.RegressionEvaluator;
 import org.apache.spark.ml.linalg.Matrices;
 import org.apache.spark.ml.regression.GeneralizedLinearRegressionModel;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 @Command(
@@ -121,11 +127,33 @@ final class MlBench extends GroupCommand {
   @Option(names = "--no-mllib", description = "Time this library alone, and check nothing.")
   boolean alone;
 
+  @Option(
+      names = "--also",
+      split = ",",
+      paramLabel = "NAME",
+      description = "More work, of: ${COMPLETION-CANDIDATES}.")
+  Set<More> more = Set.of();
+
+  @Option(names = "--wide-rows", paramLabel = "N")
+  long wideRows = 1_000_000;
+
+  @Option(names = "--wide-features", paramLabel = "N")
+  int wideFeatures = 3000;
+
+  @Mixin DataFolder dataFolder = new DataFolder();
+
+  enum More {
+    SEARCH,
+    FLOAT32,
+    WIDE
+  }
+
   private record Timed(double seconds, Model<?> model, Estimator<?> estimator, long allocated) {}
 
   @Override
-  protected int run(SparkSession spark, SparkCollectives group, PrintWriter out) {
-    if (runs < 1 || features < 1 || sparseFeatures < 2 * SPARSE_PER_ROW) {
+  protected int run(SparkSession spark, SparkCollectives group, PrintWriter out)
+      throws IOException {
+    if (runs < 1 || wideFeatures < 1 || features < 1 || sparseFeatures < 2 * SPARSE_PER_ROW) {
       throw new InputException(
           "Invalid options: use at least 1 run, 1 feature and "
               + 2 * SPARSE_PER_ROW
@@ -136,7 +164,8 @@ final class MlBench extends GroupCommand {
     for (long rows : rowCounts) {
       for (boolean sparse : List.of(false, true)) {
         List<Case> chosen = cases.stream().filter(c -> (c == Case.SPARSE) == sparse).toList();
-        if (!chosen.isEmpty()) {
+        if (!chosen.isEmpty()
+            || (!sparse && (more.contains(More.SEARCH) || more.contains(More.FLOAT32)))) {
           Dataset<Row> data =
               sparse
                   ? MlData.sparse(spark, rows, sparseFeatures, SPARSE_PER_ROW)
@@ -147,18 +176,56 @@ final class MlBench extends GroupCommand {
                 work.name().toLowerCase(Locale.ROOT), rows, sparse ? sparseFeatures : features);
             agree &= compare(work, data, group, out);
           }
+          agree &= sparse || timeMore(data, group, out);
           data.unpersist(true);
         }
+      }
+    }
+    if (more.contains(More.WIDE)) {
+      Path folder = dataFolder.open();
+      try {
+        new WideBench(spark, group, out).run(folder, wideRows, wideFeatures);
+      } finally {
+        dataFolder.close(folder);
       }
     }
     return agree ? 0 : 1;
   }
 
+  private boolean timeMore(Dataset<Row> data, SparkCollectives group, PrintWriter out) {
+    if (more.contains(More.FLOAT32)) {
+      for (String precision : List.of("float64", "float32")) {
+        out.printf("%nlogistic in %s%n", precision);
+        timeOurs(Case.LOGISTIC, data, group, group.backend(), precision, out);
+      }
+    }
+    if (!more.contains(More.SEARCH)) {
+      return true;
+    }
+    SearchBench search = new SearchBench(data, runs, !alone, out);
+    boolean logistic =
+        search.run(
+            "logistic, area under ROC",
+            ours(Case.LOGISTIC, group, group.backend(), "float64"),
+            new BinaryClassificationEvaluator());
+    return search.run(
+            "normal equations, RMSE",
+            ours(Case.NORMAL, group, group.backend(), "float64"),
+            new RegressionEvaluator().setLabelCol("value"))
+        && logistic;
+  }
+
+  private Estimator<?> ours(Case work, SparkCollectives group, String backend, String precision) {
+    Estimator<?> estimator = configure(work.kind().collective(group.ranks(), backend), work);
+    estimator.set(estimator.getParam("precision"), precision);
+    return estimator;
+  }
+
   private boolean compare(Case work, Dataset<Row> data, SparkCollectives group, PrintWriter out) {
     Map<String, Timed> ours = new LinkedHashMap<>();
-    ours.put(group.backend(), timeOurs(work, data, group, group.backend(), out));
+    ours.put(group.backend(), timeOurs(work, data, group, group.backend(), "float64", out));
     if (tcpToo && !ours.containsKey("tcp")) {
-      ours.put("tcp", timeOurs(work, data, group, "tcp", out));
+      ours.put("tcp", timeOurs(work, data, group, "tcp", "float64", out));
     }
     if (alone) {
       return true;
@@ -190,9 +257,13 @@ final class MlBench extends GroupCommand {
 
   /** Returns the median run. */
   private Timed timeOurs(
-      Case work, Dataset<Row> data, SparkCollectives group, String backend, PrintWriter out) {
-    Supplier<Timed> fit =
-        () -> time(configure(work.kind().collective(group.ranks(), backend), work), data);
+      Case work,
+      Dataset<Row> data,
+      SparkCollectives group,
+      String backend,
+      String precision,
+      PrintWriter out) {
+    Supplier<Timed> fit = () -> time(ours(work, group, backend, precision), data);
     Timed first = fit.get();
     List<Timed> warm =
         Stream.generate(fit)
@@ -210,7 +281,7 @@ final class MlBench extends GroupCommand {
     RankMetrics rank = work.kind().metrics(median.estimator()).ranks().get(0);
     printSplit(rank, median.seconds(), out);
     if (work == Case.LOGISTIC || work == Case.SPARSE) {
-      Estimator<?> idle = configure(work.kind().collective(group.ranks(), backend), work);
+      Estimator<?> idle = ours(work, group, backend, precision);
       idle.set(idle.getParam("maxIter"), 0);
       idle.fit(data);
       printGradient(rank, work.kind().metrics(idle).ranks().get(0), out);

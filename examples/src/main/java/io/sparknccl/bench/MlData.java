@@ -22,6 +22,11 @@ final class MlData {
 
   /** Has the labels {@code label} (0 or 1), {@code class}, {@code value} and {@code count}. */
   static Dataset<Row> dense(SparkSession spark, long rows, int features) {
+    return cache(denseRows(spark, rows, features));
+  }
+
+  /** The same rows, not cached. */
+  static Dataset<Row> denseRows(SparkSession spark, long rows, int features) {
     double[][] truth = new double[CLASSES][];
     Arrays.setAll(
         truth,
@@ -37,7 +42,7 @@ final class MlData {
             .add("class", "double")
             .add("value", "double")
             .add("count", "double");
-    return cache(
+    return frame(
         spark,
         rows,
         schema,
@@ -67,37 +72,40 @@ final class MlData {
     StructType schema =
         new StructType().add("features", SQLDataTypes.VectorType()).add("label", "double");
     return cache(
-        spark,
-        rows,
-        schema,
-        id -> {
-          SplittableRandom random = new SplittableRandom(id).split();
-          int[] indices =
-              random
-                  .doubles()
-                  .mapToInt(u -> (int) (u * u * features))
-                  .distinct()
-                  .limit(perRow)
-                  .sorted()
-                  .toArray();
-          double[] values = random.doubles(perRow).toArray();
-          double margin = random.nextGaussian();
-          for (int i = 0; i < perRow; i++) {
-            margin += values[i] * Math.sin(indices[i]);
-          }
-          return RowFactory.create(
-              Vectors.sparse(features, indices, values), margin > 0 ? 1.0 : 0.0);
-        });
+        frame(
+            spark,
+            rows,
+            schema,
+            id -> {
+              SplittableRandom random = new SplittableRandom(id).split();
+              int[] indices =
+                  random
+                      .doubles()
+                      .mapToInt(u -> (int) (u * u * features))
+                      .distinct()
+                      .limit(perRow)
+                      .sorted()
+                      .toArray();
+              double[] values = random.doubles(perRow).toArray();
+              double margin = random.nextGaussian();
+              for (int i = 0; i < perRow; i++) {
+                margin += values[i] * Math.sin(indices[i]);
+              }
+              return RowFactory.create(
+                  Vectors.sparse(features, indices, values), margin > 0 ? 1.0 : 0.0);
+            }));
   }
 
-  private static Dataset<Row> cache(
+  private static Dataset<Row> frame(
       SparkSession spark,
       long rows,
       StructType schema,
       org.apache.spark.api.java.function.Function<Long, Row> row) {
-    Dataset<Row> frame =
-        spark.createDataFrame(spark.range(rows).javaRDD().map(row), schema).cache();
-    frame.count();
+    return spark.createDataFrame(spark.range(rows).javaRDD().map(row), schema);
+  }
+
+  private static Dataset<Row> cache(Dataset<Row> frame) {
+    frame.cache().count();
     return frame;
   }
 }

@@ -132,6 +132,15 @@ class TrainCommandTest {
         .doesNotContain("TOO MUCH");
   }
 
+  @Test
+  @Tag("full")
+  void theBenchmarkTimesSearchesAndFloats() {
+    String command =
+        "bench ml --cases normal --no-mllib --also search,float32,wide --rows 500 --features 4 --wide-rows 50 --wide-features 4 --runs 1";
+    assertThat(Run.here((Object[]) command.split(" ", -1)).success())
+        .contains("our search", "logistic in float32", "50 x 4 floats", "kmeans");
+  }
+
   private Path write(String text) throws IOException {
     return Files.writeString(folder.resolve("data"), text);
   }

@@ -3,10 +3,12 @@ package io.sparknccl.ml;
 import io.sparknccl.CallMetrics;
 import io.sparknccl.internal.ml.Estimators;
 import io.sparknccl.internal.ml.RankParams;
+import io.sparknccl.internal.ml.Recipe;
 import io.sparknccl.internal.ml.Summaries;
 import io.sparknccl.internal.ml.algorithms.GlmTrainer;
 import io.sparknccl.internal.ml.data.TrainingColumns;
 import io.sparknccl.internal.ml.optim.Optimizer;
+import io.sparknccl.internal.ml.search.Predictor;
 import java.util.Optional;
 import org.apache.spark.ml.param.IntParam;
 import org.apache.spark.ml.param.Param;
@@ -71,6 +73,23 @@ public final class CollectiveGeneralizedLinearRegression extends GeneralizedLine
     return this;
   }
 
+  /**
+   * {@code "float64"}, the default, or {@code "float32"} to store dense rows in half the memory.
+   * Sums are in doubles either way.
+   */
+  public Param<String> precision() {
+    return ranks.precision();
+  }
+
+  public String getPrecision() {
+    return getOrDefault(precision());
+  }
+
+  public CollectiveGeneralizedLinearRegression setPrecision(String value) {
+    set(precision(), value);
+    return this;
+  }
+
   /** Where the time went in this instance's latest fit, if there was one. */
   public Optional<CallMetrics> lastMetrics() {
     return ranks.lastMetrics();
@@ -86,6 +105,23 @@ public final class CollectiveGeneralizedLinearRegression extends GeneralizedLine
   /** Takes vectors, or arrays of floats or doubles. The model itself takes only vectors. */
   @Override
   public GeneralizedLinearRegressionModel fit(Dataset<?> data) {
+    return recipe(data).fit(data);
+  }
+
+  /** Fits a model for each map. Those that read the same columns share one upload of the rows. */
+  @Override
+  public scala.collection.Seq<GeneralizedLinearRegressionModel> fit(
+      Dataset<?> data, scala.collection.Seq<ParamMap> maps) {
+    return Recipe.fitAll(data, maps, ranks, map -> copy(map).recipe(data));
+  }
+
+  /** The same, as Spark declares it on Scala 2.13. */
+  public scala.collection.immutable.Seq<GeneralizedLinearRegressionModel> fit(
+      Dataset<?> data, scala.collection.immutable.Seq<ParamMap> maps) {
+    return Recipe.fitAll(data, maps, ranks, map -> copy(map).recipe(data));
+  }
+
+  Recipe<GlmTrainer.Fitted, GlmTrainer, GeneralizedLinearRegressionModel> recipe(Dataset<?> data) {
     transformSchema(data.schema());
     FamilyAndLink family = GlmTrainer.familyOf(this);
     TrainingColumns columns =
@@ -95,15 +131,20 @@ public final class CollectiveGeneralizedLinearRegression extends GeneralizedLine
             Estimators.weightColumn(this),
             Estimators.column(this, "offsetCol"),
             new GlmTrainer.Labels(family),
-            true);
-    GlmTrainer.Fitted fitted =
-        ranks
-            .fit(
-                "generalised linear regression",
-                data,
-                columns,
-                (features, classes) -> trainer(features, family, columns))
-            .result();
+            true,
+            Double.BYTES,
+            null);
+    return new Recipe<>(
+        "generalised linear regression",
+        ranks,
+        columns,
+        (features, classes) -> trainer(features, family, columns),
+        (fit, rows) -> model(fit.result(), rows),
+        new Predictor.Regression(family),
+        false);
+  }
+
+  private GeneralizedLinearRegressionModel model(GlmTrainer.Fitted fitted, Dataset<?> data) {
     GeneralizedLinearRegressionModel model =
         new GeneralizedLinearRegressionModel(
             uid(), fitted.solution().slopes(), fitted.solution().intercept());

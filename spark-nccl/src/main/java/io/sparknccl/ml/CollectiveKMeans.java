@@ -4,6 +4,7 @@ import io.sparknccl.CallMetrics;
 import io.sparknccl.internal.ml.Estimators;
 import io.sparknccl.internal.ml.Fit;
 import io.sparknccl.internal.ml.RankParams;
+import io.sparknccl.internal.ml.Recipe;
 import io.sparknccl.internal.ml.Summaries;
 import io.sparknccl.internal.ml.algorithms.Clustering;
 import io.sparknccl.internal.ml.algorithms.KMeansTrainer;
@@ -74,6 +75,23 @@ public final class CollectiveKMeans extends KMeans {
     return this;
   }
 
+  /**
+   * {@code "float64"}, the default, or {@code "float32"} to store dense rows in half the memory.
+   * Sums are in doubles either way.
+   */
+  public Param<String> precision() {
+    return ranks.precision();
+  }
+
+  public String getPrecision() {
+    return getOrDefault(precision());
+  }
+
+  public CollectiveKMeans setPrecision(String value) {
+    set(precision(), value);
+    return this;
+  }
+
   /** Where the time went in this instance's latest fit, if there was one. */
   public Optional<CallMetrics> lastMetrics() {
     return ranks.lastMetrics();
@@ -89,6 +107,23 @@ public final class CollectiveKMeans extends KMeans {
   /** Takes vectors, or arrays of floats or doubles. */
   @Override
   public KMeansModel fit(Dataset<?> data) {
+    return recipe(data).fit(data);
+  }
+
+  /** Fits a model for each map. Those that read the same columns share one upload of the rows. */
+  @Override
+  public scala.collection.Seq<KMeansModel> fit(
+      Dataset<?> data, scala.collection.Seq<ParamMap> maps) {
+    return Recipe.fitAll(data, maps, ranks, map -> copy(map).recipe(data));
+  }
+
+  /** The same, as Spark declares it on Scala 2.13. */
+  public scala.collection.immutable.Seq<KMeansModel> fit(
+      Dataset<?> data, scala.collection.immutable.Seq<ParamMap> maps) {
+    return Recipe.fitAll(data, maps, ranks, map -> copy(map).recipe(data));
+  }
+
+  Recipe<Clustering, KMeansTrainer, KMeansModel> recipe(Dataset<?> data) {
     transformSchema(data.schema());
     KMeansTrainer trainer =
         new KMeansTrainer(
@@ -99,12 +134,17 @@ public final class CollectiveKMeans extends KMeans {
             getTol(),
             getDistanceMeasure().equals("cosine"),
             getFeaturesCol());
-    Fit<Clustering, KMeansTrainer> fit =
-        ranks.fit(
-            "k-means",
-            data,
-            TrainingColumns.of(getFeaturesCol(), Estimators.weightColumn(this)),
-            (features, classes) -> trainer);
+    return new Recipe<>(
+        "k-means",
+        ranks,
+        TrainingColumns.of(getFeaturesCol(), Estimators.weightColumn(this)),
+        (features, classes) -> trainer,
+        this::model,
+        null,
+        trainer.cosine());
+  }
+
+  private KMeansModel model(Fit<Clustering, KMeansTrainer> fit, Dataset<?> data) {
 
     double cost = fit.result().cost();
     int iterations = fit.result().iterations();

@@ -3,6 +3,7 @@ package io.sparknccl.ml;
 import io.sparknccl.CallMetrics;
 import io.sparknccl.internal.ml.Estimators;
 import io.sparknccl.internal.ml.RankParams;
+import io.sparknccl.internal.ml.Recipe;
 import io.sparknccl.internal.ml.Summaries;
 import io.sparknccl.internal.ml.algorithms.HuberTrainer;
 import io.sparknccl.internal.ml.algorithms.LinearModelTrainer;
@@ -12,6 +13,7 @@ import io.sparknccl.internal.ml.algorithms.Penalty;
 import io.sparknccl.internal.ml.data.LabelRule;
 import io.sparknccl.internal.ml.data.TrainingColumns;
 import io.sparknccl.internal.ml.optim.Optimizer;
+import io.sparknccl.internal.ml.search.Predictor;
 import java.util.Optional;
 import org.apache.spark.ml.param.IntParam;
 import org.apache.spark.ml.param.Param;
@@ -74,6 +76,23 @@ public final class CollectiveLinearRegression extends LinearRegression {
     return this;
   }
 
+  /**
+   * {@code "float64"}, the default, or {@code "float32"} to store dense rows in half the memory.
+   * Sums are in doubles either way.
+   */
+  public Param<String> precision() {
+    return ranks.precision();
+  }
+
+  public String getPrecision() {
+    return getOrDefault(precision());
+  }
+
+  public CollectiveLinearRegression setPrecision(String value) {
+    set(precision(), value);
+    return this;
+  }
+
   /** Where the time went in this instance's latest fit, if there was one. */
   public Optional<CallMetrics> lastMetrics() {
     return ranks.lastMetrics();
@@ -88,20 +107,36 @@ public final class CollectiveLinearRegression extends LinearRegression {
   /** Takes vectors, or arrays of floats or doubles. The model itself takes only vectors. */
   @Override
   public LinearRegressionModel fit(Dataset<?> data) {
+    return recipe(data).fit(data);
+  }
+
+  /** Fits a model for each map. Those that read the same columns share one upload of the rows. */
+  @Override
+  public scala.collection.Seq<LinearRegressionModel> fit(
+      Dataset<?> data, scala.collection.Seq<ParamMap> maps) {
+    return Recipe.fitAll(data, maps, ranks, map -> copy(map).recipe(data));
+  }
+
+  /** The same, as Spark declares it on Scala 2.13. */
+  public scala.collection.immutable.Seq<LinearRegressionModel> fit(
+      Dataset<?> data, scala.collection.immutable.Seq<ParamMap> maps) {
+    return Recipe.fitAll(data, maps, ranks, map -> copy(map).recipe(data));
+  }
+
+  Recipe<LinearSolution, LinearModelTrainer, LinearRegressionModel> recipe(Dataset<?> data) {
     transformSchema(data.schema());
-    LinearSolution solution =
-        ranks
-            .fit(
-                "linear regression",
-                data,
-                TrainingColumns.of(
-                    getFeaturesCol(),
-                    getLabelCol(),
-                    Estimators.weightColumn(this),
-                    LabelRule.Plain.REAL),
-                (features, classes) -> trainer(features))
-            .result()
-            .orRefuse(getLabelCol());
+    return new Recipe<>(
+        "linear regression",
+        ranks,
+        TrainingColumns.of(
+            getFeaturesCol(), getLabelCol(), Estimators.weightColumn(this), LabelRule.Plain.REAL),
+        (features, classes) -> trainer(features),
+        (fit, rows) -> model(fit.result().orRefuse(getLabelCol()), rows),
+        new Predictor.Regression(null),
+        false);
+  }
+
+  private LinearRegressionModel model(LinearSolution solution, Dataset<?> data) {
     LinearRegressionModel model =
         new LinearRegressionModel(
             uid(), solution.slopes().compressed(), solution.intercept(), solution.scale());

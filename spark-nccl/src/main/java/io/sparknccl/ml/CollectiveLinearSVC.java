@@ -3,6 +3,7 @@ package io.sparknccl.ml;
 import io.sparknccl.CallMetrics;
 import io.sparknccl.internal.ml.Estimators;
 import io.sparknccl.internal.ml.RankParams;
+import io.sparknccl.internal.ml.Recipe;
 import io.sparknccl.internal.ml.Summaries;
 import io.sparknccl.internal.ml.algorithms.HingeTrainer;
 import io.sparknccl.internal.ml.algorithms.LinearSolution;
@@ -10,6 +11,7 @@ import io.sparknccl.internal.ml.algorithms.Penalty;
 import io.sparknccl.internal.ml.data.LabelRule;
 import io.sparknccl.internal.ml.data.TrainingColumns;
 import io.sparknccl.internal.ml.optim.Optimizer;
+import io.sparknccl.internal.ml.search.Predictor;
 import java.util.Optional;
 import org.apache.spark.ml.classification.LinearSVC;
 import org.apache.spark.ml.classification.LinearSVCModel;
@@ -72,6 +74,23 @@ public final class CollectiveLinearSVC extends LinearSVC {
     return this;
   }
 
+  /**
+   * {@code "float64"}, the default, or {@code "float32"} to store dense rows in half the memory.
+   * Sums are in doubles either way.
+   */
+  public Param<String> precision() {
+    return ranks.precision();
+  }
+
+  public String getPrecision() {
+    return getOrDefault(precision());
+  }
+
+  public CollectiveLinearSVC setPrecision(String value) {
+    set(precision(), value);
+    return this;
+  }
+
   /** Where the time went in this instance's latest fit, if there was one. */
   public Optional<CallMetrics> lastMetrics() {
     return ranks.lastMetrics();
@@ -86,20 +105,37 @@ public final class CollectiveLinearSVC extends LinearSVC {
   /** Takes vectors, or arrays of floats or doubles. The model itself takes only vectors. */
   @Override
   public LinearSVCModel fit(Dataset<?> data) {
+    return recipe(data).fit(data);
+  }
+
+  /** Fits a model for each map. Those that read the same columns share one upload of the rows. */
+  @Override
+  public scala.collection.Seq<LinearSVCModel> fit(
+      Dataset<?> data, scala.collection.Seq<ParamMap> maps) {
+    return Recipe.fitAll(data, maps, ranks, map -> copy(map).recipe(data));
+  }
+
+  /** The same, as Spark declares it on Scala 2.13. */
+  public scala.collection.immutable.Seq<LinearSVCModel> fit(
+      Dataset<?> data, scala.collection.immutable.Seq<ParamMap> maps) {
+    return Recipe.fitAll(data, maps, ranks, map -> copy(map).recipe(data));
+  }
+
+  Recipe<LinearSolution, HingeTrainer, LinearSVCModel> recipe(Dataset<?> data) {
     transformSchema(data.schema());
     int declared = Estimators.declaredClasses(data, getLabelCol());
-    LinearSolution solution =
-        ranks
-            .fit(
-                "linear SVC",
-                data,
-                TrainingColumns.of(
-                    getFeaturesCol(),
-                    getLabelCol(),
-                    Estimators.weightColumn(this),
-                    LabelRule.Plain.BINARY),
-                (features, seen) -> trainer(declared > 0 ? declared : seen))
-            .result();
+    return new Recipe<>(
+        "linear SVC",
+        ranks,
+        TrainingColumns.of(
+            getFeaturesCol(), getLabelCol(), Estimators.weightColumn(this), LabelRule.Plain.BINARY),
+        (features, seen) -> trainer(declared > 0 ? declared : seen),
+        (fit, rows) -> model(fit.result(), rows),
+        new Predictor.Classes(getThreshold(), null),
+        false);
+  }
+
+  private LinearSVCModel model(LinearSolution solution, Dataset<?> data) {
     LinearSVCModel model =
         new LinearSVCModel(uid(), solution.slopes().compressed(), solution.intercept());
     copyValues(model, ParamMap.empty()).setParent(this);

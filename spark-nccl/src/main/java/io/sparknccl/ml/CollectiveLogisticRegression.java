@@ -5,6 +5,7 @@ import io.sparknccl.internal.ml.Estimators;
 import io.sparknccl.internal.ml.Fit;
 import io.sparknccl.internal.ml.LogisticConstraints;
 import io.sparknccl.internal.ml.RankParams;
+import io.sparknccl.internal.ml.Recipe;
 import io.sparknccl.internal.ml.Summaries;
 import io.sparknccl.internal.ml.algorithms.LinearSolution;
 import io.sparknccl.internal.ml.algorithms.LogisticTrainer;
@@ -12,6 +13,7 @@ import io.sparknccl.internal.ml.algorithms.Penalty;
 import io.sparknccl.internal.ml.data.LabelRule;
 import io.sparknccl.internal.ml.data.TrainingColumns;
 import io.sparknccl.internal.ml.optim.Optimizer;
+import io.sparknccl.internal.ml.search.Predictor;
 import java.util.Arrays;
 import java.util.Locale;
 import java.util.Optional;
@@ -87,6 +89,23 @@ public final class CollectiveLogisticRegression extends LogisticRegression {
     return this;
   }
 
+  /**
+   * {@code "float64"}, the default, or {@code "float32"} to store dense rows in half the memory.
+   * Sums are in doubles either way.
+   */
+  public Param<String> precision() {
+    return ranks.precision();
+  }
+
+  public String getPrecision() {
+    return getOrDefault(precision());
+  }
+
+  public CollectiveLogisticRegression setPrecision(String value) {
+    set(precision(), value);
+    return this;
+  }
+
   /** Where the time went in this instance's latest fit, if there was one. */
   public Optional<CallMetrics> lastMetrics() {
     return ranks.lastMetrics();
@@ -112,18 +131,45 @@ public final class CollectiveLogisticRegression extends LogisticRegression {
   /** Takes vectors, or arrays of floats or doubles. The model itself takes only vectors. */
   @Override
   public LogisticRegressionModel fit(Dataset<?> data) {
+    return recipe(data).fit(data);
+  }
+
+  /** Fits a model for each map. Those that read the same columns share one upload of the rows. */
+  @Override
+  public scala.collection.Seq<LogisticRegressionModel> fit(
+      Dataset<?> data, scala.collection.Seq<ParamMap> maps) {
+    return Recipe.fitAll(data, maps, ranks, map -> copy(map).recipe(data));
+  }
+
+  /** The same, as Spark declares it on Scala 2.13. */
+  public scala.collection.immutable.Seq<LogisticRegressionModel> fit(
+      Dataset<?> data, scala.collection.immutable.Seq<ParamMap> maps) {
+    return Recipe.fitAll(data, maps, ranks, map -> copy(map).recipe(data));
+  }
+
+  Recipe<LinearSolution, LogisticTrainer, LogisticRegressionModel> recipe(Dataset<?> data) {
     transformSchema(data.schema());
     int declared = Estimators.declaredClasses(data, getLabelCol());
-    Fit<LinearSolution, LogisticTrainer> fit =
-        ranks.fit(
-            "logistic regression",
-            data,
-            TrainingColumns.of(
-                getFeaturesCol(),
-                getLabelCol(),
-                Estimators.weightColumn(this),
-                LabelRule.Plain.CLASSES),
-            (features, classes) -> trainer(features, classes, declared));
+    // With more than two thresholds there is no lone margin to cut.
+    double threshold =
+        isDefined(thresholds()) && getThresholds().length != 2 ? 0.5 : getThreshold();
+    return new Recipe<>(
+        "logistic regression",
+        ranks,
+        TrainingColumns.of(
+            getFeaturesCol(),
+            getLabelCol(),
+            Estimators.weightColumn(this),
+            LabelRule.Plain.CLASSES),
+        (features, classes) -> trainer(features, classes, declared),
+        this::model,
+        new Predictor.Classes(
+            Math.log(threshold / (1 - threshold)),
+            isDefined(thresholds()) ? getThresholds() : null),
+        false);
+  }
+
+  private LogisticRegressionModel model(Fit<LinearSolution, LogisticTrainer> fit, Dataset<?> data) {
     if (initialModel != null && fit.trainer().initial() == null) {
       LOG.warn(
           "The initial model was ignored: its shape or its fitIntercept is not this fit's, or it is not finite.");

@@ -4,6 +4,7 @@ import io.sparknccl.CallMetrics;
 import io.sparknccl.internal.ml.Estimators;
 import io.sparknccl.internal.ml.Fit;
 import io.sparknccl.internal.ml.RankParams;
+import io.sparknccl.internal.ml.Recipe;
 import io.sparknccl.internal.ml.algorithms.Eigenpairs;
 import io.sparknccl.internal.ml.algorithms.PcaTrainer;
 import io.sparknccl.internal.ml.data.TrainingColumns;
@@ -72,6 +73,23 @@ public final class CollectivePCA extends PCA {
     return this;
   }
 
+  /**
+   * {@code "float64"}, the default, or {@code "float32"} to store dense rows in half the memory.
+   * Sums are in doubles either way.
+   */
+  public Param<String> precision() {
+    return ranks.precision();
+  }
+
+  public String getPrecision() {
+    return getOrDefault(precision());
+  }
+
+  public CollectivePCA setPrecision(String value) {
+    set(precision(), value);
+    return this;
+  }
+
   /** Where the time went in this instance's latest fit, if there was one. */
   public Optional<CallMetrics> lastMetrics() {
     return ranks.lastMetrics();
@@ -86,13 +104,34 @@ public final class CollectivePCA extends PCA {
   /** Takes vectors, or arrays of floats or doubles. The model itself takes only vectors. */
   @Override
   public PCAModel fit(Dataset<?> data) {
+    return recipe(data).fit(data);
+  }
+
+  /** Fits a model for each map. Those that read the same columns share one upload of the rows. */
+  @Override
+  public scala.collection.Seq<PCAModel> fit(Dataset<?> data, scala.collection.Seq<ParamMap> maps) {
+    return Recipe.fitAll(data, maps, ranks, map -> copy(map).recipe(data));
+  }
+
+  /** The same, as Spark declares it on Scala 2.13. */
+  public scala.collection.immutable.Seq<PCAModel> fit(
+      Dataset<?> data, scala.collection.immutable.Seq<ParamMap> maps) {
+    return Recipe.fitAll(data, maps, ranks, map -> copy(map).recipe(data));
+  }
+
+  Recipe<Eigenpairs, PcaTrainer, PCAModel> recipe(Dataset<?> data) {
     transformSchema(data.schema());
-    Fit<Eigenpairs, PcaTrainer> fit =
-        ranks.fit(
-            "PCA",
-            data,
-            TrainingColumns.of(getInputCol(), null),
-            (features, classes) -> trainer(features));
+    return new Recipe<>(
+        "PCA",
+        ranks,
+        TrainingColumns.of(getInputCol(), null),
+        (features, classes) -> trainer(features),
+        (fit, rows) -> model(fit),
+        null,
+        false);
+  }
+
+  private PCAModel model(Fit<Eigenpairs, PcaTrainer> fit) {
     double[] components = fit.result().vectors().stream().flatMapToDouble(Arrays::stream).toArray();
     PCAModel model =
         new PCAModel(

@@ -1,15 +1,15 @@
 package io.sparknccl.ml;
-import io.sparknccl.internal.ml.optim.Space;
-import io.sparknccl.internal.ml.optim.HeapSpace;
 
 import static java.util.Objects.requireNonNull;
 
 import io.sparknccl.Batch;
 import io.sparknccl.CollectiveException;
 import io.sparknccl.Communicator;
+import io.sparknccl.internal.ml.optim.HeapSpace;
 import io.sparknccl.internal.ml.optim.Lockstep;
 import io.sparknccl.internal.ml.optim.Optimizer;
 import io.sparknccl.internal.ml.optim.Progress;
+import io.sparknccl.internal.ml.optim.Space;
 import io.sparknccl.internal.rows.BlockBatch;
 import io.sparknccl.internal.rows.Heap;
 import io.sparknccl.internal.stage.sink.DriverLimits;
@@ -184,12 +184,20 @@ public final class Minimizer implements Serializable {
         },
         ranks -> {
           double[] sums = new double[length + 1];
-          HeapSpace.ArrayObjective objective = (at, total) -> {
+          HeapSpace.ArrayObjective objective =
+              (at, total) -> {
                 ranks.evaluate(at, sums);
                 System.arraycopy(sums, 0, total, 0, length);
                 return sums[length];
               };
-          try (Space space = new HeapSpace(threads)) { return optimizer.minimize(space, HeapSpace.adapt(objective), start, l1, new Progress("minimize", optimizer.maxIterations(), LOG::info, System::nanoTime)); }
+          try (Space space = new HeapSpace(threads)) {
+            return optimizer.minimize(
+                space,
+                HeapSpace.adapt(objective),
+                start,
+                l1,
+                new Progress("minimize", optimizer.maxIterations(), LOG::info, System::nanoTime));
+          }
         });
   }
 

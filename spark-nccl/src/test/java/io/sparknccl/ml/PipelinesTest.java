@@ -122,7 +122,7 @@ class PipelinesTest {
                 assertThat(
                         ours.explainParams()
                             .lines()
-                            .filter(line -> !line.matches("(numRanks|backend): .*")))
+                            .filter(line -> !line.matches("(numRanks|backend|precision): .*")))
                     .containsExactlyElementsOf(theirs.explainParams().lines().toList()));
     CollectiveKMeans estimator =
         new CollectiveKMeans().setInitMode("random").setMaxIter(3).setTol(0).setNumRanks(2);

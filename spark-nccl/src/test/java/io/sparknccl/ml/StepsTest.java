@@ -1,43 +1,58 @@
 package io.sparknccl.ml;
-import java.util.HashMap;
-import org.apache.spark.sql.Row;
-import org.junit.jupiter.api.Test;
-import org.apache.spark.ml.classification.LinearSVC;
-import static org.assertj.core.api.Assertions.within;
-import org.junit.jupiter.api.Tag;
-import org.junit.jupiter.params.ParameterizedTest;
-import static org.assertj.core.api.Assertions.assertThat;
-import io.sparknccl.testing.Contract;
-import io.sparknccl.Phase;
-import org.apache.spark.ml.Estimator;
-import java.util.stream.DoubleStream;
-import io.sparknccl.internal.ml.gpu.DeviceSpace;
-import java.util.List;
-import java.util.stream.IntStream;
-import org.apache.spark.sql.RowFactory;
-import org.apache.spark.ml.linalg.Vectors;
-import java.util.Map;
-import org.apache.spark.ml.linalg.Matrices;
-import org.apache.spark.sql.Dataset;
-import org.apache.spark.ml.classification.LogisticRegression;
-import org.junit.jupiter.params.provider.EnumSource;
-import org.apache.spark.ml.Model;
-import org.apache.spark.ml.regression.LinearRegression;
 
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
+
+import io.sparknccl.Phase;
+import io.sparknccl.internal.ml.gpu.DeviceSpace;
+import io.sparknccl.testing.Contract;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.DoubleStream;
+import java.util.stream.IntStream;
+import org.apache.spark.ml.Estimator;
+import org.apache.spark.ml.Model;
+import org.apache.spark.ml.classification.LinearSVC;
+import org.apache.spark.ml.classification.LogisticRegression;
+import org.apache.spark.ml.linalg.Matrices;
 import org.apache.spark.ml.linalg.Vector;
+import org.apache.spark.ml.linalg.Vectors;
+import org.apache.spark.ml.regression.LinearRegression;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.RowFactory;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
 /** Each optimiser's objective beside MLlib's, iteration by iteration. */
-@Contract class StepsTest {
+@Contract
+class StepsTest {
   private static final int ITERATIONS = 14;
   private static final int FEATURES = 12;
 
   enum Method {
-    LBFGS, MULTINOMIAL, SQUARES, OWL_QN, HINGE, BOUNDED, HUBER;
+    LBFGS,
+    MULTINOMIAL,
+    SQUARES,
+    OWL_QN,
+    HINGE,
+    BOUNDED,
+    HUBER;
 
-    int classes() { return this == SQUARES || this == HUBER ? 0 : this == MULTINOMIAL ? 3 : 2; }
+    int classes() {
+      return this == SQUARES || this == HUBER ? 0 : this == MULTINOMIAL ? 3 : 2;
+    }
 
     Estimator<?> estimator(boolean ours) {
-      if (this == HINGE) { return ours ? new CollectiveLinearSVC().setNumRanks(2) : new LinearSVC(); }
-      if (classes() == 0) { return ours ? new CollectiveLinearRegression().setNumRanks(2) : new LinearRegression(); }
+      if (this == HINGE) {
+        return ours ? new CollectiveLinearSVC().setNumRanks(2) : new LinearSVC();
+      }
+      if (classes() == 0) {
+        return ours ? new CollectiveLinearRegression().setNumRanks(2) : new LinearRegression();
+      }
       return ours ? new CollectiveLogisticRegression().setNumRanks(2) : new LogisticRegression();
     }
 
@@ -46,7 +61,13 @@ import org.apache.spark.ml.linalg.Vector;
         case LBFGS, MULTINOMIAL, HINGE -> Map.of("regParam", 1e-3);
         case SQUARES -> Map.of("solver", "l-bfgs", "regParam", 1e-3, "standardization", false);
         case OWL_QN -> Map.of("regParam", 0.01, "elasticNetParam", 0.8);
-        case BOUNDED -> Map.of("lowerBoundsOnCoefficients", Matrices.zeros(1, features), "upperBoundsOnCoefficients", Matrices.dense(1, features, DoubleStream.generate(() -> 0.3).limit(features).toArray()));
+        case BOUNDED ->
+            Map.of(
+                "lowerBoundsOnCoefficients",
+                Matrices.zeros(1, features),
+                "upperBoundsOnCoefficients",
+                Matrices.dense(
+                    1, features, DoubleStream.generate(() -> 0.3).limit(features).toArray()));
         case HUBER -> Map.of("loss", "huber");
       };
     }
@@ -54,26 +75,43 @@ import org.apache.spark.ml.linalg.Vector;
 
   @ParameterizedTest
   @EnumSource(names = {"LBFGS", "OWL_QN", "BOUNDED"})
-  void theObjectivesAreMllibs(Method method) { compare(method, FEATURES); }
+  void theObjectivesAreMllibs(Method method) {
+    compare(method, FEATURES);
+  }
 
-  @Tag("full") @ParameterizedTest
+  @Tag("full")
+  @ParameterizedTest
   @EnumSource(names = {"MULTINOMIAL", "SQUARES", "HINGE", "HUBER"})
-  void soAreThoseOfTheOtherLosses(Method method) { compare(method, FEATURES); }
+  void soAreThoseOfTheOtherLosses(Method method) {
+    compare(method, FEATURES);
+  }
 
   /** On NCCL the optimiser of so many coefficients works on the GPU. */
-  @Tag("full") @ParameterizedTest
+  @Tag("full")
+  @ParameterizedTest
   @EnumSource(names = {"MULTINOMIAL", "OWL_QN", "BOUNDED", "HUBER"})
-  void soAreThoseOfWideModels(Method method) { compare(method, DeviceSpace.LEAST_LENGTH + 100); }
+  void soAreThoseOfWideModels(Method method) {
+    compare(method, DeviceSpace.LEAST_LENGTH + 100);
+  }
 
-  @Tag("gpu") @Test
+  @Tag("gpu")
+  @Test
   void anIterationOnTheGpuDownloadsNoVector() {
     int features = 300_000;
     Dataset<Row> data = Data.frame(rows(2, features), 2);
-    long[] bytes = IntStream.of(2, 7).mapToLong(iterations -> {
-      CollectiveLogisticRegression estimator = new CollectiveLogisticRegression().setNumRanks(1).setMaxIter(iterations).setTol(0);
-      assertThat(estimator.fit(data).summary().totalIterations()).isEqualTo(iterations);
-      return estimator.lastMetrics().orElseThrow().ranks().get(0).bytes(Phase.DOWNLOAD);
-    }).toArray();
+    long[] bytes =
+        IntStream.of(2, 7)
+            .mapToLong(
+                iterations -> {
+                  CollectiveLogisticRegression estimator =
+                      new CollectiveLogisticRegression()
+                          .setNumRanks(1)
+                          .setMaxIter(iterations)
+                          .setTol(0);
+                  assertThat(estimator.fit(data).summary().totalIterations()).isEqualTo(iterations);
+                  return estimator.lastMetrics().orElseThrow().ranks().get(0).bytes(Phase.DOWNLOAD);
+                })
+            .toArray();
     assertThat(bytes[1] - bytes[0]).isLessThan(8L * features);
   }
 
@@ -91,12 +129,19 @@ import org.apache.spark.ml.linalg.Vector;
 
   /** Correlated features, which take many iterations, spread over that many positions. */
   private static List<Row> rows(int classes, int features) {
-    int[] positions = IntStream.range(0, FEATURES).map(j -> j * (features - 1) / (FEATURES - 1)).toArray();
-    return Data.rows(300, FEATURES, classes, Data.Storage.DENSE).stream().map(row -> {
-      double[] x = row.<Vector>getAs(1).toArray().clone();
-      for (int j = 5; j < FEATURES; j++) { x[j] += 0.9 * x[j - 1]; }
-      x[1] = 0;
-      return RowFactory.create(row.get(0), Vectors.sparse(features, positions, x).compressed(), row.get(2));
-    }).toList();
+    int[] positions =
+        IntStream.range(0, FEATURES).map(j -> j * (features - 1) / (FEATURES - 1)).toArray();
+    return Data.rows(300, FEATURES, classes, Data.Storage.DENSE).stream()
+        .map(
+            row -> {
+              double[] x = row.<Vector>getAs(1).toArray().clone();
+              for (int j = 5; j < FEATURES; j++) {
+                x[j] += 0.9 * x[j - 1];
+              }
+              x[1] = 0;
+              return RowFactory.create(
+                  row.get(0), Vectors.sparse(features, positions, x).compressed(), row.get(2));
+            })
+        .toList();
   }
 }

@@ -25,6 +25,7 @@ public final class Estimators {
       Set.of(
           "numRanks",
           "backend",
+          "precision",
           "featuresCol",
           "weightCol",
           "predictionCol",
@@ -95,8 +96,8 @@ public final class Estimators {
   }
 
   /**
-   * Returns the size that Spark 4.1 gives a model's parameters, which lack the two that an
-   * estimator adds.
+   * Returns the size that Spark 4.1 gives a model's parameters, which lack those that an estimator
+   * adds.
    */
   public static long parameterBytes(Params estimator, Params mllibs) {
     return (Long)

@@ -1,6 +1,7 @@
 package io.sparknccl.internal.ml;
 
 import io.sparknccl.CallMetrics;
+import io.sparknccl.internal.ml.algorithms.Planner;
 import io.sparknccl.internal.ml.algorithms.Trainer;
 import io.sparknccl.internal.ml.data.TrainingColumns;
 import io.sparknccl.internal.rows.DoubleBlocks;
@@ -9,7 +10,6 @@ import io.sparknccl.internal.stage.driver.Group;
 import io.sparknccl.internal.stage.driver.SharedGroups;
 import io.sparknccl.internal.stage.sink.DriverLimits;
 import io.sparknccl.internal.stage.source.InputRows;
-import java.io.Serializable;
 import java.util.List;
 import java.util.Map;
 import org.apache.spark.sql.Dataset;
@@ -22,22 +22,12 @@ public record Fit<R extends Trainer.Result, T extends Trainer<R>>(
   /** The most classes or centres. */
   static final int MAX_OUTPUTS = 1_000_000;
 
-  /** Checks the parameters against the data, and chooses the trainer. */
-  public interface Planner<T extends Trainer<?>> extends Serializable {
-    /**
-     * Returns the trainer.
-     *
-     * @param classes one more than the largest class label
-     */
-    T plan(int features, int classes);
-  }
-
   /**
    * Runs a fit.
    *
    * @param overrides of the session's settings
    */
-  public static <R extends Trainer.Result, T extends Trainer<R>> Fit<R, T> run(
+  static <R extends Trainer.Result, T extends Trainer<R>> Fit<R, T> run(
       String name,
       Dataset<?> data,
       TrainingColumns columns,
@@ -58,12 +48,17 @@ public record Fit<R extends Trainer.Result, T extends Trainer<R>>(
             planner);
     Group.Fetched fetched = SharedGroups.use(spark, settings, group -> group.fetch(input, program));
     List<double[]> arrays = fetched.blocks().stream().map(DoubleBlocks::decode).toList();
-    DataShape shape = DataShape.read(arrays.get(0));
-    T trainer = planner.plan(shape.features(), shape.classes());
-    return new Fit<>(
-        trainer,
-        shape.features(),
-        trainer.read(arrays.subList(1, arrays.size())),
+    return of(
+        planner,
+        DataShape.read(arrays.get(0)),
+        arrays.subList(1, arrays.size()),
         fetched.metrics());
+  }
+
+  /** Reads what a trainer found. */
+  static <R extends Trainer.Result, T extends Trainer<R>> Fit<R, T> of(
+      Planner<T> planner, DataShape shape, List<double[]> arrays, CallMetrics metrics) {
+    T trainer = planner.plan(shape.features(), shape.classes());
+    return new Fit<>(trainer, shape.features(), trainer.read(arrays), metrics);
   }
 }

@@ -1,20 +1,25 @@
 package io.sparknccl.internal.ml;
-import io.sparknccl.internal.ml.optim.Space;
-import io.sparknccl.internal.ml.gpu.DeviceSpace;
-import io.sparknccl.internal.ml.optim.HeapSpace;
 
+import io.sparknccl.internal.ml.algorithms.Planner;
 import io.sparknccl.internal.ml.algorithms.Trainer;
 import io.sparknccl.internal.ml.algorithms.Training;
+import io.sparknccl.internal.ml.data.Folds;
 import io.sparknccl.internal.ml.data.SampleSummary;
 import io.sparknccl.internal.ml.data.Samples;
 import io.sparknccl.internal.ml.data.Share;
 import io.sparknccl.internal.ml.data.TrainingColumns;
+import io.sparknccl.internal.ml.gpu.DeviceSpace;
+import io.sparknccl.internal.ml.optim.HeapSpace;
+import io.sparknccl.internal.ml.optim.ProgressBar;
+import io.sparknccl.internal.ml.optim.Space;
 import io.sparknccl.internal.rows.DoubleBlocks;
+import io.sparknccl.internal.stage.driver.StatusLine;
 import io.sparknccl.internal.stage.executor.RankInput;
 import java.io.Serializable;
 import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 
 /** A fit whose data is known to suit it. */
@@ -28,7 +33,7 @@ record FitPlan(String name, DataShape shape, Trainer<?> trainer, MemoryPlan memo
    */
   static FitPlan of(
       FitProgram.Request request,
-      Fit.Planner<?> planner,
+      Planner<?> planner,
       List<List<SampleSummary>> summaries,
       int[] owners,
       int ranks) {
@@ -41,7 +46,7 @@ record FitPlan(String name, DataShape shape, Trainer<?> trainer, MemoryPlan memo
     }
     int features = all.get(0).share().features();
     Share[] shares = new Share[ranks];
-    Arrays.fill(shares, new Share(features, 0, 0, 0));
+    Arrays.fill(shares, new Share(features, 0, 0, 0, columns.valueBytes()));
     for (int partition = 0; partition < owners.length; partition++) {
       for (SampleSummary block : summaries.get(partition)) {
         if (block.share().features() != features) {
@@ -74,9 +79,30 @@ record FitPlan(String name, DataShape shape, Trainer<?> trainer, MemoryPlan memo
 
   /** Every rank calls it. Returns the shape and the result, on rank 0. */
   Iterator<byte[]> train(RankInput rank, Samples samples) {
-    boolean onDevice = memory.optimizer(SampleMemory.of(rank.backend())) > 0;
-try (Space space = onDevice ? DeviceSpace.on(rank.communicator()) : new HeapSpace(rank.threads())) {
-return trainer.train(new Training(name, rank, samples, space)).stream().flatMap(result -> Stream.concat(Stream.of(shape.toArray()), result.arrays().stream())).map(DoubleBlocks::encode).iterator(); }
+    SampleMemory place = SampleMemory.of(rank.backend());
+    boolean onDevice = memory.optimizer(place) > 0;
+    Supplier<Space> spaces =
+        () -> onDevice ? DeviceSpace.on(rank.communicator()) : new HeapSpace(rank.threads());
+    ProgressBar bar =
+        new ProgressBar(
+            trainer.models(),
+            line -> {
+              if (rank.communicator().rank() == 0) {
+                rank.log().accept(StatusLine.MARK + line);
+              }
+            },
+            System::nanoTime);
+    return trainer
+        .train(
+            new Training(
+                name,
+                new Training.Upload(
+                    rank, samples, spaces, onDevice, memory.spareHeap(rank, place), bar),
+                Folds.NONE))
+        .stream()
+        .flatMap(result -> Stream.concat(Stream.of(shape.toArray()), result.arrays().stream()))
+        .map(DoubleBlocks::encode)
+        .iterator();
   }
 
   private static void checkLimits(String model, int features, int outputs, Share[] shares) {

@@ -1,6 +1,7 @@
 package io.sparknccl.internal.ml;
 
 import io.sparknccl.Phase;
+import io.sparknccl.internal.ml.algorithms.Planner;
 import io.sparknccl.internal.ml.data.SampleBlock;
 import io.sparknccl.internal.ml.data.SamplePacker;
 import io.sparknccl.internal.ml.data.SampleSummary;
@@ -40,9 +41,9 @@ final class FitProgram implements FrameProgram<Product, SampleSummary> {
   private final Request request;
 
   /** Pack tasks have no use for it, and it holds the estimator. */
-  private final transient Fit.Planner<?> planner;
+  private final transient Planner<?> planner;
 
-  FitProgram(Request request, Fit.Planner<?> planner) {
+  FitProgram(Request request, Planner<?> planner) {
     this.request = request;
     this.planner = planner;
   }
@@ -76,7 +77,7 @@ final class FitProgram implements FrameProgram<Product, SampleSummary> {
   @Override
   public SampleSummary summarize(Product piece, int index) {
     SampleBlock block = SampleBlock.of(piece);
-    return SampleSummary.of(block.share(), block.numbers().labels(), request.columns());
+    return SampleSummary.of(block.share(), block.numbers(), request.columns());
   }
 
   @Override

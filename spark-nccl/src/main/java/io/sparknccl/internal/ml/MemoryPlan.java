@@ -29,7 +29,7 @@ record MemoryPlan(List<Share> shares, long largestPartition, Trainer<?> trainer,
 
   /** Every rank calls it first. It throws where the ranks in a process need more than its heap. */
   void claimHeap(RankInput rank, SampleMemory memory) {
-    long need = rank.sharedNeed(r -> memory.heapBytes(shares.get(r)) + heapOfTraining(r, memory));
+    long need = heapOfProcess(rank, memory);
     if (need > Heap.usable()) {
       throw new FailureException(Failure.Kind.REFUSED, explainHeap(rank.residents(), need, memory));
     }
@@ -51,7 +51,10 @@ record MemoryPlan(List<Share> shares, long largestPartition, Trainer<?> trainer,
     long available = memory.available();
     long[] room = comm.allGather(new long[] {limit > 0 ? Math.min(limit, available) : available});
     for (int rank = 0; rank < room.length; rank++) {
-      long need = shares.get(rank).bytes() + working(shares.get(rank)) + (rank == 0 ? optimizer(memory) : 0);
+      long need =
+          shares.get(rank).bytes()
+              + working(shares.get(rank))
+              + (rank == 0 ? optimizer(memory) : 0);
       if (need > room[rank]) {
         return Optional.of(explain(rank, need, room, memory));
       }
@@ -60,21 +63,23 @@ record MemoryPlan(List<Share> shares, long largestPartition, Trainer<?> trainer,
   }
 
   private String explain(int rank, long need, long[] room, SampleMemory memory) {
-long model = model() + optimizer(memory);
+    long model = model() + optimizer(memory);
     long total = shares.stream().mapToLong(Share::bytes).sum();
     String problem =
         "Cannot fit %s: rank %d needs %s of %s and has %s. The rows take %s in all."
             .formatted(
                 trainer.describe(features()),
                 rank,
-                Messages.size(need), memory.name(),
+                Messages.size(need),
+                memory.name(),
                 Messages.size(room[rank]),
                 Messages.size(total));
     long least = Arrays.stream(room).min().orElseThrow();
     if (least <= model) {
       return problem
           + " The model alone needs "
-          + Messages.size(model) + " on a rank, so more ranks would not help.";
+          + Messages.size(model)
+          + " on a rank, so more ranks would not help.";
     }
 
     Share own = shares.get(rank);
@@ -119,22 +124,36 @@ long model = model() + optimizer(memory);
         : "";
   }
 
+  /**
+   * Returns the heap that a rank may take beyond the plan's. Spark's stored blocks keep the rest.
+   */
+  long spareHeap(RankInput rank, SampleMemory memory) {
+    return Math.max(0, Heap.usable() - heapOfProcess(rank, memory)) / 4 / rank.residents().size();
+  }
+
+  private long heapOfProcess(RankInput rank, SampleMemory memory) {
+    return rank.sharedNeed(r -> memory.heapBytes(shares.get(r)) + heapOfTraining(r, memory));
+  }
+
   private long heapOfTraining(int rank, SampleMemory memory) {
     return heapOfModel(rank == 0, memory) + shares.get(rank).rows() * trainer.rowBytes();
   }
 
   private long heapOfModel(boolean leads, SampleMemory memory) {
-    long own = Math.max(trainer.heapBytes(features(), false), trainer.heapBytes(features(), leads) - optimizer(memory));
-return own + memory.passBytes(features(), trainer.outputs());
+    long own =
+        Math.max(
+            trainer.heapBytes(features(), false),
+            trainer.heapBytes(features(), leads) - optimizer(memory));
+    return own + memory.passBytes(features(), trainer.outputs());
   }
 
   /** The optimiser's vectors that are in the back end's memory, and not on the heap. */
-long optimizer(SampleMemory memory) {
- long coefficients = (features() + 1L) * trainer.outputs();
- return memory.holdsOptimizer(coefficients) ? 8 * coefficients * trainer.vectors() : 0;
-}
+  long optimizer(SampleMemory memory) {
+    long coefficients = (features() + 1L) * trainer.outputs();
+    return memory.holdsOptimizer(coefficients) ? 8 * coefficients * trainer.vectors() : 0;
+  }
 
-private int features() {
+  private int features() {
     return shares.get(0).features();
   }
 
@@ -144,8 +163,10 @@ private int features() {
   }
 
   private long working(Share share) {
+    // Floats are widened a chunk at a time, and a search has each row's fold.
+    long scratch = trainer.outputs() + 2L + (share.valueBytes() == Float.BYTES ? features() : 0);
     return model()
-        + 12 * share.rows()
-        + 8 * Math.min(GpuSamples.CHUNK_DOUBLES, share.rows() * (trainer.outputs() + 2));
+        + (trainer.models() > 1 ? 20 : 12) * share.rows()
+        + 8 * Math.min(GpuSamples.CHUNK_DOUBLES, share.rows() * scratch);
   }
 }

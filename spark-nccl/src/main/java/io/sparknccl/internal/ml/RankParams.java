@@ -1,8 +1,6 @@
 package io.sparknccl.internal.ml;
 
 import io.sparknccl.CallMetrics;
-import io.sparknccl.internal.ml.algorithms.Trainer;
-import io.sparknccl.internal.ml.data.TrainingColumns;
 import io.sparknccl.internal.nccl.GpuStack;
 import io.sparknccl.internal.settings.Settings;
 import io.sparknccl.internal.tcp.TcpBackend;
@@ -15,19 +13,20 @@ import org.apache.spark.ml.param.IntParam;
 import org.apache.spark.ml.param.Param;
 import org.apache.spark.ml.param.ParamValidators;
 import org.apache.spark.ml.param.Params;
-import org.apache.spark.sql.Dataset;
 import org.jspecify.annotations.Nullable;
 
-/** What each estimator adds to MLlib's: two parameters, and the metrics of its latest fit. */
+/** What each estimator adds to MLlib's: three parameters, and the metrics of its latest fit. */
 public final class RankParams implements Serializable {
   private static final long serialVersionUID = 1;
   private static final String AUTO = "auto";
+  private static final String FLOAT64 = "float64";
 
   @SuppressWarnings("serial") // Estimators are serializable.
   private final Params owner;
 
   private final IntParam numRanks;
   private final Param<String> backend;
+  private final Param<String> precision;
   private transient volatile @Nullable CallMetrics lastMetrics;
 
   /**
@@ -48,6 +47,13 @@ public final class RankParams implements Serializable {
             "backend",
             "nccl, tcp, or auto to follow spark.nccl.backend",
             ParamValidators.inArray(List.of(AUTO, GpuStack.NAME, TcpBackend.NAME)));
+    this.precision =
+        new Param<>(
+            owner.uid(),
+            "precision",
+            "float64, or float32 to store dense rows in half the memory",
+            ParamValidators.inArray(List.of(FLOAT64, "float32")));
+    owner.setDefault(precision, FLOAT64);
     owner.setDefault(numRanks, 0);
     owner.setDefault(backend, AUTO);
   }
@@ -60,13 +66,24 @@ public final class RankParams implements Serializable {
     return backend;
   }
 
+  public Param<String> precision() {
+    return precision;
+  }
+
   public Optional<CallMetrics> lastMetrics() {
     return Optional.ofNullable(lastMetrics);
   }
 
-  /** Runs a fit under these parameters. */
-  public <R extends Trainer.Result, T extends Trainer<R>> Fit<R, T> fit(
-      String name, Dataset<?> data, TrainingColumns columns, Fit.Planner<T> planner) {
+  void fitted(CallMetrics metrics) {
+    lastMetrics = metrics;
+  }
+
+  int valueBytes() {
+    return owner.getOrDefault(precision).equals(FLOAT64) ? Double.BYTES : Float.BYTES;
+  }
+
+  /** The session's settings that these override. */
+  Map<String, String> overrides() {
     Map<String, String> settings = new HashMap<>();
     if ((Integer) owner.getOrDefault(numRanks) > 0) {
       settings.put(Settings.RANKS, owner.getOrDefault(numRanks).toString());
@@ -74,8 +91,6 @@ public final class RankParams implements Serializable {
     if (!owner.getOrDefault(backend).equals(AUTO)) {
       settings.put(Settings.BACKEND, owner.getOrDefault(backend));
     }
-    Fit<R, T> fit = Fit.run(name, data, columns, settings, planner);
-    lastMetrics = fit.metrics();
-    return fit;
+    return settings;
   }
 }

@@ -1,11 +1,11 @@
 package io.sparknccl.internal.ml;
-import io.sparknccl.internal.ml.gpu.DeviceSpace;
 
 import io.sparknccl.internal.cuda.DevicePool;
 import io.sparknccl.internal.ml.cpu.CpuSamples;
 import io.sparknccl.internal.ml.cpu.TileWorkers;
 import io.sparknccl.internal.ml.data.Samples;
 import io.sparknccl.internal.ml.data.Share;
+import io.sparknccl.internal.ml.gpu.DeviceSpace;
 import io.sparknccl.internal.ml.gpu.GpuSamples;
 import io.sparknccl.internal.stage.executor.BackendProvider;
 import io.sparknccl.internal.stage.executor.RankInput;
@@ -32,9 +32,9 @@ interface SampleMemory {
   Samples allocate(Share share, int outputs, RankInput rank);
 
   /** Whether an optimiser of that many coefficients works in this memory, and not on the heap. */
-boolean holdsOptimizer(long coefficients);
+  boolean holdsOptimizer(long coefficients);
 
-/** How many of the rows' bytes leave the heap. */
+  /** How many of the rows' bytes leave the heap. */
   long uploadedBytes(Share share);
 
   record Gpu() implements SampleMemory {
@@ -69,7 +69,10 @@ boolean holdsOptimizer(long coefficients);
       return share.bytes();
     }
 
-@Override public boolean holdsOptimizer(long coefficients) { return coefficients >= DeviceSpace.LEAST_LENGTH; }
+    @Override
+    public boolean holdsOptimizer(long coefficients) {
+      return coefficients >= DeviceSpace.LEAST_LENGTH;
+    }
   }
 
   record OnHeap() implements SampleMemory {
@@ -107,6 +110,9 @@ boolean holdsOptimizer(long coefficients);
       return 0;
     }
 
-@Override public boolean holdsOptimizer(long coefficients) { return false; }
+    @Override
+    public boolean holdsOptimizer(long coefficients) {
+      return false;
+    }
   }
 }

@@ -3,6 +3,7 @@ package io.sparknccl.internal.ml;
 import io.sparknccl.CollectiveException;
 import io.sparknccl.Communicator;
 import io.sparknccl.ReduceOp;
+import io.sparknccl.internal.ml.algorithms.Planner;
 import io.sparknccl.internal.ml.data.SampleSummary;
 import io.sparknccl.internal.ml.gpu.GpuSamples;
 import io.sparknccl.internal.ml.gpu.TableSamples;
@@ -22,7 +23,7 @@ import java.util.stream.IntStream;
  * @param owners each partition's rank
  */
 @SuppressWarnings("ArrayRecordComponent") // Fits are never compared.
-record TableFit(FitProgram.Request request, Fit.Planner<?> planner, int[] owners)
+record TableFit(FitProgram.Request request, Planner<?> planner, int[] owners)
     implements RankBody<Chunks> {
   @Override
   public Iterator<byte[]> run(RankInput rank, Chunks chunks) {

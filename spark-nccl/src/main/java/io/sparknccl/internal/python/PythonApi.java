@@ -1,11 +1,17 @@
 package io.sparknccl.internal.python;
 
 import io.sparknccl.ReduceOp;
+import io.sparknccl.internal.ml.Tuning;
+import io.sparknccl.internal.shims.ScalaBridge;
+import io.sparknccl.internal.stage.driver.StatusLine;
 import io.sparknccl.spark.RankFunction;
 import io.sparknccl.spark.SparkCollectives;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
+import org.apache.spark.ml.Estimator;
+import org.apache.spark.ml.evaluation.Evaluator;
+import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.types.DataType;
@@ -62,6 +68,31 @@ public final class PythonApi {
           e);
     }
     return group.mapRanks(input, type, function);
+  }
+
+  /** Calls the method that each of this library's estimators has on every version of Scala. */
+  public static List<?> fitAll(Estimator<?> estimator, Dataset<Row> input, List<ParamMap> maps) {
+    Object models =
+        ScalaBridge.call(
+            estimator,
+            "fit",
+            List.of(Dataset.class, scala.collection.immutable.Seq.class),
+            input,
+            ScalaBridge.list(maps));
+    return ScalaBridge.callForSeq(models, "toList", Object.class);
+  }
+
+  /** Returns whether PySpark's own tuner must run a search, and then logs why. */
+  public static boolean leftToSpark(Estimator<?> estimator, ParamMap[] grid, Evaluator evaluator) {
+    return new Tuning.Request(estimator, List.of(grid), evaluator, false).leftToSpark();
+  }
+
+  public static void logTunersFallback(String reason) {
+    Tuning.logFallback(reason);
+  }
+
+  public static String statusOf(Thread caller) {
+    return StatusLine.of(caller);
   }
 
   private static ReduceOp reduction(String op) {

@@ -43,6 +43,26 @@ public record GlmTrainer(
 
   /** The labels that a family takes. */
   public record Labels(FamilyAndLink model) implements LabelRule {
+    /** MLlib's objects have no equality, and fits share an upload only under equal rules. */
+    @Override
+    public boolean equals(@Nullable Object other) {
+      return other instanceof Labels that && key().equals(that.key());
+    }
+
+    @Override
+    public int hashCode() {
+      return key().hashCode();
+    }
+
+    /** A variance at 2 tells Tweedie families apart, and a value there their links. */
+    private List<Object> key() {
+      return List.of(
+          model.family().name(),
+          model.family().variance(2),
+          model.link().name(),
+          model.link().link(2));
+    }
+
     @Override
     public @Nullable String objection(double label, double weight) {
       try {
@@ -206,7 +226,10 @@ public record GlmTrainer(
           new Penalty(regParam, 0, first)
               .dividedBy(first ? LeastSquares.unit(moments, moments.populationDeviations()) : 1);
       LinearSolution solution =
-          LeastSquares.solve(training, moments, intercept, penalty, optimizer)
+          training
+              .solve(
+                  LeastSquares.problem(
+                      training.gram(moments.centre()), moments, intercept, penalty, optimizer))
               .orElseGet(() -> new LinearSolution(new double[slopes + 1]));
       training.comm().broadcast(training.comm().wrap(solution.coefficients()), 0);
       return solution;

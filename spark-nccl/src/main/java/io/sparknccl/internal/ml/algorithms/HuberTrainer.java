@@ -15,34 +15,39 @@ public record HuberTrainer(double epsilon, boolean intercept, Penalty penalty, O
     implements LinearModelTrainer {
   private static final double SWAMPED = 1000;
 
-  @Override public int vectors() { return optimizer.vectors(); }
+  @Override
+  public int vectors() {
+    return optimizer.vectors();
+  }
 
   @Override
-  public Optional<LinearSolution> train(Training training) {
-    Moments moments = new Moments(training);
+  public Problem prepare(Training training) {
+    Moments moments = training.moments();
     Optional<LinearSolution> settled =
         LeastSquares.ofConstantLabel(moments, intercept, penalty.strength() > 0);
     if (settled.isPresent()) {
-      return training.onRankZero(settled::get);
+      return Problem.withoutPasses(leader -> settled.get());
     }
-    double[] shift =
-        intercept ? moments.removeOffsets(training) : new double[moments.means().length];
-    return training.lead(
+    if (intercept) {
+      moments.removeOffsets(training);
+    }
+    return new Problem(
         Loss.HUBER,
         1,
-        ranks ->
+        leader ->
             minimize(
-                training,
-                new ScaledObjective(ranks, training.space(),
+                leader,
+                new ScaledObjective(
+                    leader,
                     moments,
                     penalty,
                     new ScaledObjective.Frame(Loss.HUBER, 1, intercept, 1)),
-                shift));
+                intercept ? moments.shift() : new double[moments.means().length]));
   }
 
   /**
-   * The optimiser stops once the gradient is small beside the objective. Large residuals can make that so
-   * at any point, since the gradient does not grow with them.
+   * The optimiser stops once the gradient is small beside the objective. Large residuals can make
+   * that so at any point, since the gradient does not grow with them.
    */
   private boolean isSwamped(Optimizer.Solution solution) {
     double[] history = solution.history();
@@ -54,16 +59,18 @@ public record HuberTrainer(double epsilon, boolean intercept, Penalty penalty, O
    * may well end at the limit of rounding, so a failed line search is no news.
    */
   private Optimizer.Solution resume(
-      Training training, Bounds bounds, Optimizer.Objective objective, Optimizer.Solution last) {
+      Leader leader, Bounds bounds, Optimizer.Objective objective, Optimizer.Solution last) {
     int done = last.history().length - 1;
     int left = optimizer.maxIterations() - done;
     double base = last.history()[done] - 1;
     Optimizer.Solution more =
         new Optimizer(left, optimizer.tolerance())
-            .minimize(training.space(), (point, gradient) -> objective.evaluate(point, gradient) - base,
+            .minimize(
+                leader.space(),
+                (point, gradient) -> objective.evaluate(point, gradient) - base,
                 last.point(),
                 bounds,
-                training.progress(left));
+                leader.progress().apply(left));
     return new Optimizer.Solution(
         more.point(),
         DoubleStream.concat(
@@ -74,15 +81,15 @@ public record HuberTrainer(double epsilon, boolean intercept, Penalty penalty, O
   }
 
   /** A point is the line's, and then the scale. */
-  private LinearSolution minimize(Training training, ScaledObjective line, double[] shift) {
+  private LinearSolution minimize(Leader leader, ScaledObjective line, double[] shift) {
     int features = shift.length - 1;
     int scale = features + (intercept ? 1 : 0);
     Optimizer.Objective objective =
         (point, gradient) -> {
           line.setParameters(point.at(scale)[0], epsilon);
-double value = line.evaluate(point.slice(0, scale), gradient.slice(0, scale));
-gradient.slice(scale, 1).copyFrom(new double[] {line.moreMean()});
-return value;
+          double value = line.evaluate(point.slice(0, scale), gradient.slice(0, scale));
+          gradient.slice(scale, 1).copyFrom(new double[] {line.moreMean()});
+          return value;
         };
     double[] start = new double[scale + 1];
     Arrays.fill(start, 1);
@@ -93,10 +100,10 @@ return value;
     Arrays.fill(bounds.lower(), -Double.MAX_VALUE);
     Arrays.fill(bounds.upper(), Double.MAX_VALUE);
     bounds.lower()[scale] = Double.MIN_VALUE;
-    Optimizer.Solution solution = training.minimizeWithin(bounds, optimizer, objective, start);
+    Optimizer.Solution solution = leader.minimizeWithin(bounds, optimizer, objective, start);
     for (boolean gaining = true; gaining && isSwamped(solution); ) {
       int steps = solution.history().length;
-      solution = resume(training, bounds, objective, solution);
+      solution = resume(leader, bounds, objective, solution);
       gaining = solution.history().length > steps;
     }
     double[] coefficients = line.coefficients(Arrays.copyOf(solution.point(), scale));

@@ -4,12 +4,12 @@ import io.sparknccl.internal.ml.data.Centres;
 import io.sparknccl.internal.ml.data.Loss;
 import io.sparknccl.internal.ml.data.Samples;
 import io.sparknccl.internal.ml.optim.Lockstep;
-import io.sparknccl.internal.ml.optim.Progress;
 import io.sparknccl.internal.rendezvous.Messages;
 import io.sparknccl.internal.rows.InvalidRowException;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.DoubleConsumer;
 import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.linalg.Vectors;
 
@@ -79,7 +79,10 @@ public record KMeansTrainer(
               + "`: Cosine distance is not defined for zero-length vectors.");
     }
     Moments moments = new Moments(training);
-    double[] shift = cosine ? new double[samples.features()] : moments.removeExactOffsets(training);
+    if (!cosine) {
+      moments.removeExactOffsets(training);
+    }
+    double[] shift = moments.shift();
     double[] origin = Arrays.copyOf(moments.centre(), samples.features());
     training.compute(() -> samples.measureFrom(origin));
     KMeansStart start = new KMeansStart(training, origin, k, seed);
@@ -96,7 +99,7 @@ public record KMeansTrainer(
   }
 
   private Clustering iterate(
-      Lockstep ranks, List<double[]> centres, double[] origin, Progress progress) {
+      Lockstep ranks, List<double[]> centres, double[] origin, DoubleConsumer progress) {
     int count = centres.size();
     int cost = (origin.length + 1) * count;
     double[] sums = new double[cost + 1 + count];

@@ -33,15 +33,13 @@ final class LeastSquares {
     return deviations[label] == 0 ? Math.abs(moments.means()[label]) : deviations[label];
   }
 
-  /** Solves the normal equations, on rank 0. Every rank calls it. */
-  static Optional<LinearSolution> solve(
-      Training training, Moments moments, boolean intercept, Penalty penalty, Optimizer optimizer) {
+  /** The normal equations of a Gram matrix from the means. */
+  static Problem problem(
+      double[] gram, Moments moments, boolean intercept, Penalty penalty, Optimizer optimizer) {
     double unit = unit(moments, moments.populationDeviations());
-    double[] gram = training.gram(moments.centre());
-    return training.alone(
-        check ->
-            new NormalEquations(gram, moments, intercept, unit, penalty)
-                .solve(optimizer, training, check));
+    return Problem.withoutPasses(
+        leader ->
+            new NormalEquations(gram, moments, intercept, unit, penalty).solve(optimizer, leader));
   }
 
   /** The Gram matrix, and on rank 0 two triangles. */

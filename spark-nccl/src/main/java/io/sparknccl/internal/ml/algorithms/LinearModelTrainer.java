@@ -2,9 +2,18 @@ package io.sparknccl.internal.ml.algorithms;
 
 import io.sparknccl.internal.rendezvous.Messages;
 import java.util.List;
+import java.util.Optional;
 
 /** A trainer of a linear model, by default one with a single margin. */
 public interface LinearModelTrainer extends Trainer<LinearSolution> {
+  /** Every rank calls it. */
+  Problem prepare(Training training);
+
+  @Override
+  default Optional<LinearSolution> train(Training training) {
+    return training.solve(prepare(training));
+  }
+
   @Override
   default int outputs() {
     return 1;
@@ -15,9 +24,12 @@ public interface LinearModelTrainer extends Trainer<LinearSolution> {
     return Messages.count(features, "feature");
   }
 
-  @Override default long heapBytes(int features, boolean leads) { return ScaledObjective.heapBytes(features, outputs(), vectors(), leads); }
+  @Override
+  default long heapBytes(int features, boolean leads) {
+    return ScaledObjective.heapBytes(features, outputs(), vectors(), leads);
+  }
 
-@Override
+  @Override
   default long resultBytes(int features) {
     return 8L * (features + 1) * outputs();
   }

@@ -26,9 +26,15 @@ public record LinearTrainer(
 
   @Override
   public long heapBytes(int count, boolean leads) {
-    return normal ? LeastSquares.heapBytes(count, leads) : LinearModelTrainer.super.heapBytes(count, leads); }
+    return normal
+        ? LeastSquares.heapBytes(count, leads)
+        : LinearModelTrainer.super.heapBytes(count, leads);
+  }
 
-@Override public int vectors() { return normal ? 0 : optimizer.vectors(); }
+  @Override
+  public int vectors() {
+    return normal ? 0 : optimizer.vectors();
+  }
 
   @Override
   public long resultBytes(int count) {
@@ -36,12 +42,12 @@ public record LinearTrainer(
   }
 
   @Override
-  public Optional<LinearSolution> train(Training training) {
-    Moments moments = new Moments(training);
+  public Problem prepare(Training training) {
+    Moments moments = training.moments();
     Optional<LinearSolution> settled =
         LeastSquares.ofConstantLabel(moments, intercept, penalty.strength() > 0);
     if (settled.isPresent()) {
-      return training.onRankZero(settled::get);
+      return Problem.withoutPasses(leader -> settled.get());
     }
     double unit =
         LeastSquares.unit(
@@ -51,17 +57,17 @@ public record LinearTrainer(
       moments.removeOffsets(training);
     }
     if (normal) {
-      return LeastSquares.solve(training, moments, intercept, scaled, optimizer);
+      return LeastSquares.problem(training.gram(), moments, intercept, scaled, optimizer);
     }
-    return training.lead(
+    return new Problem(
         Loss.SQUARED,
         1,
-        ranks -> {
+        leader -> {
           ScaledObjective.Frame frame = new ScaledObjective.Frame(Loss.SQUARED, 1, intercept, unit);
-          ScaledObjective objective = new ScaledObjective(ranks, training.space(), moments, scaled, frame);
+          ScaledObjective objective = new ScaledObjective(leader, moments, scaled, frame);
           double[] l1 = scaled.l1(moments.sampleDeviations(), 1, features);
           Optimizer.Solution solution =
-              training.minimize(optimizer, objective, new double[features], l1);
+              leader.minimize(optimizer, objective, new double[features], l1);
           return new LinearSolution(objective.coefficients(solution.point()), solution.history());
         });
   }

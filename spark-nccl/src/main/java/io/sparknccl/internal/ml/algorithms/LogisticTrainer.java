@@ -6,7 +6,6 @@ import io.sparknccl.internal.ml.optim.Bounds;
 import io.sparknccl.internal.ml.optim.Optimizer;
 import io.sparknccl.internal.rendezvous.Messages;
 import java.util.Arrays;
-import java.util.Optional;
 import java.util.function.IntToDoubleFunction;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -44,13 +43,17 @@ public record LogisticTrainer(
 
   @Override
   public long heapBytes(int features, boolean leads) {
-    return 8L * classes + LinearModelTrainer.super.heapBytes(features, leads); }
+    return 8L * classes + LinearModelTrainer.super.heapBytes(features, leads);
+  }
 
-/** The bounds are held as given and as scaled. */
-@Override public int vectors() { return optimizer.vectors() + (bounds == null ? 0 : 4); }
+  /** The bounds are held as given and as scaled. */
+  @Override
+  public int vectors() {
+    return optimizer.vectors() + (bounds == null ? 0 : 4);
+  }
 
   @Override
-  public Optional<LinearSolution> train(Training training) {
+  public Problem prepare(Training training) {
     Samples samples = training.samples();
     double[] histogram = training.histogram(classes);
     int[] present = IntStream.range(0, classes).filter(c -> histogram[c] > 0).toArray();
@@ -61,9 +64,9 @@ public record LogisticTrainer(
               .formatted(largest, classes, present.length));
     }
     if (intercept && present.length == 1 && bounds == null) {
-      return training.onRankZero(() -> certainOf(present[0], samples.features()));
+      return Problem.withoutPasses(leader -> certainOf(present[0], samples.features()));
     }
-    Moments moments = new Moments(training);
+    Moments moments = training.moments();
     // Centring moves the intercepts, which a bound on them does not allow.
     boolean centred =
         intercept && (bounds == null || bounds.isFreeFrom(samples.features() * outputs()));
@@ -73,19 +76,19 @@ public record LogisticTrainer(
     ScaledObjective.Frame frame =
         new ScaledObjective.Frame(
             multinomial ? Loss.SOFTMAX : Loss.LOGISTIC, outputs(), centred, 1);
-    return training.lead(
+    return new Problem(
         frame.loss(),
         outputs(),
-        ranks ->
+        leader ->
             minimize(
-                training,
-                new ScaledObjective(ranks, training.space(), moments, penalty, frame),
+                leader,
+                new ScaledObjective(leader, moments, penalty, frame),
                 moments.sampleDeviations(),
                 Arrays.copyOf(histogram, multinomial ? largest + 1 : 2)));
   }
 
   private LinearSolution minimize(
-      Training training, ScaledObjective objective, double[] deviations, double[] histogram) {
+      Leader leader, ScaledObjective objective, double[] deviations, double[] histogram) {
     int features = deviations.length - 1;
     IntToDoubleFunction scale = i -> i / outputs() < features ? deviations[i / outputs()] : 1;
     double[] given = initial == null ? start(histogram, features) : initial;
@@ -96,7 +99,7 @@ public record LogisticTrainer(
     if (bounds == null) {
       objective.centre(start, new double[features]);
       Optimizer.Solution solution =
-          training.minimize(
+          leader.minimize(
               optimizer, objective, start, penalty.l1(deviations, outputs(), start.length));
       return new LinearSolution(
           identify(objective.coefficients(solution.point())), solution.history());
@@ -104,7 +107,7 @@ public record LogisticTrainer(
     Bounds scaled = bounds.times(scale);
     scaled.clamp(start);
     objective.centre(start, new double[features]);
-    Optimizer.Solution solution = training.minimizeWithin(scaled, optimizer, objective, start);
+    Optimizer.Solution solution = leader.minimizeWithin(scaled, optimizer, objective, start);
     double[] coefficients = objective.coefficients(solution.point());
     // Scaling back may round a coefficient past its bound.
     for (int i = 0; i < start.length; i++) {

@@ -34,8 +34,16 @@ final class Moments {
   private final double[] means;
   private final double[] spreads;
 
-  /** The means of the columns as the samples now hold them. */
-  private final double[] centre;
+  /**
+   * The means of the input's columns. The others are of the values that the samples held when they
+   * were measured.
+   */
+  private final double[] inputMeans;
+
+  private final Samples samples;
+
+  /** The columns that had been shifted by then. */
+  private final BitSet shifted = new BitSet();
 
   /** What rounding has left out of each mean. */
   private final double[] remainders;
@@ -47,7 +55,7 @@ final class Moments {
 
   /** Every rank calls it. Passes from the means keep a large offset from costing digits. */
   Moments(Training training) {
-    Samples samples = training.samples();
+    this.samples = training.samples();
     Communicator comm = training.comm();
     int width = samples.features() + 1;
     this.means = new double[width];
@@ -60,7 +68,9 @@ final class Moments {
     for (int pass = 0; pass < MOST_PASSES && !settled; pass++) {
       settled = refine(sums(training));
     }
-    this.centre = means.clone();
+    this.inputMeans =
+        IntStream.range(0, width).mapToDouble(j -> means[j] + samples.shift(j)).toArray();
+    IntStream.range(0, width).filter(j -> samples.shift(j) != 0).forEach(shifted::set);
     double squares = 0;
     for (int row = 0; row < samples.rows(); row++) {
       squares += samples.weight(row) * samples.weight(row);
@@ -78,10 +88,10 @@ final class Moments {
    * into the coefficients would round away the differences between rows. A column that a sparse row
    * leaves out stays: that zero keeps its deviation large.
    *
-   * @return what it subtracted
+   * <p>A column is moved only once, also where several fits share the rows.
    */
-  double[] removeOffsets(Training training) {
-    return subtract(training, this::isFar);
+  void removeOffsets(Training training) {
+    subtract(training, this::isFar);
   }
 
   /** As {@link #removeOffsets}, where the labels are classes. */
@@ -93,25 +103,41 @@ final class Moments {
    * As {@link #removeOffsets}, for the columns where that rounds no value. A difference is exact
    * where the two numbers are within a factor of 2.
    */
-  double[] removeExactOffsets(Training training) {
+  void removeExactOffsets(Training training) {
     // A constant costs a distance digits only if it is large beside what the features differ by.
     double reach = Math.sqrt(Arrays.stream(spreads, 0, spreads.length - 1).sum() / weight);
     IntPredicate far =
         j -> spreads[j] > 0 ? isFar(j) : alwaysStored.get(j) && Math.abs(means[j]) > 10 * reach;
     if (IntStream.range(0, means.length).noneMatch(far)) {
-      return new double[means.length];
+      return;
     }
-    Samples samples = training.samples();
     double[] least = {
       IntStream.range(0, samples.rows()).mapToDouble(samples::weight).min().orElse(weight)
     };
     training.comm().allReduce(least, ReduceOp.MIN);
-    return subtract(
+    subtract(
         training, j -> far.test(j) && Math.sqrt(spreads[j] / least[0]) < Math.abs(means[j]) / 4);
   }
 
+  /** The means of the columns as the samples now hold them. */
   double[] centre() {
-    return centre;
+    return IntStream.range(0, means.length)
+        .mapToDouble(
+            j ->
+                shifted.get(j) || samples.shift(j) == 0
+                    ? means[j]
+                    : (means[j] - samples.shift(j)) + remainders[j])
+        .toArray();
+  }
+
+  /** All that has been subtracted from each column so far. */
+  double[] shift() {
+    return IntStream.range(0, means.length).mapToDouble(samples::shift).toArray();
+  }
+
+  /** Whether a column was far from zero as the samples held it. */
+  boolean hasFar(boolean labelToo) {
+    return IntStream.range(0, means.length - (labelToo ? 0 : 1)).anyMatch(this::isFar);
   }
 
   double weight() {
@@ -119,7 +145,7 @@ final class Moments {
   }
 
   double[] means() {
-    return means;
+    return inputMeans;
   }
 
   /** The unbiased standard deviations, by which MLlib's iterative solvers scale. */
@@ -138,17 +164,16 @@ final class Moments {
         && Math.abs(means[j]) > FAR * Math.sqrt(spreads[j] / weight);
   }
 
-  private double[] subtract(Training training, IntPredicate chosen) {
-    double[] shift = new double[means.length];
-    int[] moved = IntStream.range(0, shift.length).filter(chosen).toArray();
-    for (int j : moved) {
-      shift[j] = means[j];
-      centre[j] = remainders[j];
-    }
+  private void subtract(Training training, IntPredicate chosen) {
+    int[] moved =
+        IntStream.range(0, means.length)
+            .filter(j -> samples.shift(j) == 0 && chosen.test(j))
+            .toArray();
     if (moved.length > 0) {
-      training.compute(() -> training.samples().subtract(shift));
+      double[] shift = new double[means.length];
+      Arrays.stream(moved).forEach(j -> shift[j] = means[j]);
+      training.compute(() -> samples.subtract(shift));
     }
-    return shift;
   }
 
   private double[] sums(Training training) {
@@ -179,7 +204,6 @@ final class Moments {
     }
     // Multiples of this unit add up exactly in any order, and what is left of a weight is tiny.
     double unit = 2 * Math.ulp(weight);
-    Samples samples = training.samples();
     double[] weights = IntStream.range(0, samples.rows()).mapToDouble(samples::weight).toArray();
     Arrays.fill(rest, 0);
     for (DoubleUnaryOperator part :

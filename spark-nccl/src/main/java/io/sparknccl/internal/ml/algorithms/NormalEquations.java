@@ -1,7 +1,7 @@
 package io.sparknccl.internal.ml.algorithms;
-import io.sparknccl.internal.ml.optim.HeapSpace;
 
 import dev.ludovic.netlib.blas.JavaBLAS;
+import io.sparknccl.internal.ml.optim.HeapSpace;
 import io.sparknccl.internal.ml.optim.Optimizer;
 import io.sparknccl.internal.rendezvous.Messages;
 import java.util.Arrays;
@@ -55,16 +55,13 @@ final class NormalEquations {
     }
   }
 
-  /**
-   * Solves by Cholesky where it applies, else by iteration.
-   *
-   * @param check runs often
-   */
-  LinearSolution solve(Optimizer optimizer, Training training, Runnable check) {
+  /** Solves by Cholesky where it applies, else by iteration. */
+  LinearSolution solve(Optimizer optimizer, Leader leader) {
+    Runnable check = leader.check();
     double[] l1 = penalty.l1(deviations, 1, size);
     if (l1 != null) {
       Optimizer.Solution solution =
-          training.minimizeOnHeap(optimizer, objective(check), new double[size], l1);
+          leader.minimize(optimizer, HeapSpace.adapt(objective(check)), new double[size], l1);
       return new LinearSolution(coefficients(solution.point()), solution.history());
     }
     Cholesky factor = new Cholesky(system, size, check);
@@ -77,9 +74,11 @@ final class NormalEquations {
     }
     List<Integer> varying = dependent.stream().filter(j -> scales[j] != 0).toList();
     if (!varying.isEmpty()) {
-      training.warn(
-          "to about 7 digits, earlier features explain those at %s, so their coefficients are not determined. Remove them, or set regParam."
-              .formatted(Messages.list(varying)));
+      leader
+          .warn()
+          .accept(
+              "to about 7 digits, earlier features explain those at %s, so their coefficients are not determined. Remove them, or set regParam."
+                  .formatted(Messages.list(varying)));
     }
     // MLlib's L-BFGS tends to the same solution, but may stop far short.
     double[] x = factor.solve();

@@ -76,13 +76,15 @@ public record PcaTrainer(int features, int k) implements Trainer<Eigenpairs> {
     double total = Arrays.stream(deviations).map(d -> d * d).sum() * moments.weight();
     if (total == 0) {
       return training.onRankZero(this::axes);
-    } else if (byPasses()) {
+    }
+    double[] centre = moments.centre();
+    if (byPasses()) {
       return training.lead(
           Loss.SQUARED,
           1,
-          ranks -> solve(training, v -> multiply(ranks, v, moments.centre(), deviations, total)));
+          ranks -> solve(training, v -> multiply(ranks, v, centre, deviations, total)));
     }
-    double[] gram = training.gram(moments.centre());
+    double[] gram = training.gram(centre);
     return training.alone(check -> solve(gram, total, check));
   }
 

@@ -53,8 +53,8 @@ final class Responses implements AutoCloseable {
   }
 
   /**
-   * Works on all rows, on the rank's threads, and returns the sums of all ranks. Every rank calls
-   * it.
+   * Works on all rows that are not held out, on the rank's threads, and returns the sums of all
+   * ranks. Every rank calls it.
    */
   double[] sum(int length, Work work) {
     double[][] sums =
@@ -68,7 +68,9 @@ final class Responses implements AutoCloseable {
             if (row % ROWS_BETWEEN_CHECKS == 0) {
               training.comm().checkHealth();
             }
-            work.add(row, own);
+            if (!training.samples().isHeldOut(row, training.heldOut())) {
+              work.add(row, own);
+            }
           }
           sums[range] = own;
         });

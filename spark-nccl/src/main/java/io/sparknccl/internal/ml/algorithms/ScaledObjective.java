@@ -1,10 +1,9 @@
 package io.sparknccl.internal.ml.algorithms;
-import io.sparknccl.internal.ml.optim.Vec;
-import io.sparknccl.internal.ml.optim.Space;
 
 import io.sparknccl.internal.ml.data.Loss;
-import io.sparknccl.internal.ml.optim.Lockstep;
 import io.sparknccl.internal.ml.optim.Optimizer;
+import io.sparknccl.internal.ml.optim.Space;
+import io.sparknccl.internal.ml.optim.Vec;
 import java.util.Arrays;
 
 /**
@@ -13,26 +12,29 @@ import java.util.Arrays;
  * coefficients on their way out and the gradient on its way back.
  */
 final class ScaledObjective implements Optimizer.Objective {
-  private final Lockstep ranks;
+  private final Leader leader;
   private final int features;
   private final int outputs;
-
-  
 
   private final double unit;
 
   private final double weight;
-  private final double[] means; private final double[] scales;
+  private final double[] means;
+  private final double[] scales;
 
-/** The intercept of a point that has none, before the features' centre is taken out. */
-private final double centreLabel;
+  /** The intercept of a point that has none, before the features' centre is taken out. */
+  private final double centreLabel;
 
-private final Vec centre; private final Vec factors; private final Vec l2; private final Vec coefficients; private final Vec sums;
+  private final Vec centre;
+  private final Vec factors;
+  private final Vec l2;
+  private final Vec coefficients;
+  private final Vec sums;
 
-/** What follows the features' part of the coefficients, and of the latest sums. */
-private final double[] tail;
+  /** What follows the features' part of the coefficients, and of the latest sums. */
+  private final double[] tail;
 
-private double[] tailSums = {};
+  private double[] tailSums = {};
 
   /**
    * How margins relate to the model.
@@ -43,51 +45,61 @@ private double[] tailSums = {};
    */
   record Frame(Loss loss, int outputs, boolean centred, double unit) {}
 
-  ScaledObjective(Lockstep ranks, Space space, Moments moments, Penalty penalty, Frame frame) {
+  ScaledObjective(Leader leader, Moments moments, Penalty penalty, Frame frame) {
     double[] deviations = moments.sampleDeviations();
-    this.ranks = ranks;
+    Space space = leader.space();
+    this.leader = leader;
     this.features = deviations.length - 1;
     this.outputs = frame.outputs();
     this.unit = frame.unit();
     boolean centred = frame.centred();
     this.weight = moments.weight();
-    double[] middle = centred ? moments.centre() : new double[features + 1];
-this.means = centred ? moments.means() : middle;
-this.scales = Arrays.stream(deviations).map(d -> d == 0 ? 0 : unit / d).toArray();
-this.centreLabel = middle[features];
-this.centre = space.of(middle).slice(0, features);
-this.factors = space.of(scales).slice(0, features);
-this.l2 = space.of(Arrays.stream(deviations).map(penalty::l2).toArray()).slice(0, features);
-this.tail = new double[outputs + frame.loss().parameters()];
-this.coefficients = space.allocate(features * outputs + tail.length);
-this.sums = space.allocate((features + 1) * outputs + 1 + frame.loss().moreSums(outputs));
-}
+    // Another fit may have shifted the rows, and with them the input's zero.
+    double[] middle =
+        centred ? moments.centre() : Arrays.stream(moments.shift()).map(by -> -by).toArray();
+    this.means = centred ? moments.means() : new double[features + 1];
+    this.scales = Arrays.stream(deviations).map(d -> d == 0 ? 0 : unit / d).toArray();
+    this.centreLabel = middle[features];
+    this.centre = space.of(middle).slice(0, features);
+    this.factors = space.of(scales).slice(0, features);
+    this.l2 = space.of(Arrays.stream(deviations).map(penalty::l2).toArray()).slice(0, features);
+    this.tail = new double[outputs + frame.loss().parameters()];
+    this.coefficients = space.allocate(features * outputs + tail.length);
+    this.sums = space.allocate((features + 1) * outputs + 1 + frame.loss().moreSums(outputs));
+  }
 
-@Override public double evaluate(Vec point, Vec gradient) {
- int count = features * outputs;
- boolean intercepts = point.length() > count;
- Vec scaled = point.slice(0, count);
- Vec slopes = coefficients.slice(0, count);
- slopes.scaleRows(scaled, factors, outputs);
- double[] shifts = slopes.sumRows(centre, outputs);
- double[] given = intercepts ? point.slice(count, outputs).toArray() : shifts;
- for (int output = 0; output < outputs; output++) { tail[output] = (intercepts ? given[output] : centreLabel) - shifts[output]; }
- coefficients.slice(count, tail.length).copyFrom(tail);
+  @Override
+  public double evaluate(Vec point, Vec gradient) {
+    int count = features * outputs;
+    boolean intercepts = point.length() > count;
+    Vec scaled = point.slice(0, count);
+    Vec slopes = coefficients.slice(0, count);
+    slopes.scaleRows(scaled, factors, outputs);
+    double[] shifts = slopes.sumRows(centre, outputs);
+    double[] given = intercepts ? point.slice(count, outputs).toArray() : shifts;
+    for (int output = 0; output < outputs; output++) {
+      tail[output] = (intercepts ? given[output] : centreLabel) - shifts[output];
+    }
+    coefficients.slice(count, tail.length).copyFrom(tail);
 
- ranks.evaluate(coefficients, sums);
+    leader.pass().accept(coefficients, sums);
 
- double mean = 1 / (weight * unit * unit);
- tailSums = sums.slice(count, sums.length() - count).toArray();
- Vec raw = sums.slice(0, count);
- raw.addToRows(centre, Arrays.stream(tailSums, 0, outputs).map(sum -> -sum).toArray());
- raw.scaleRows(raw, factors, outputs);
- Vec own = gradient.slice(0, count);
- own.scaleRows(scaled, l2, outputs);
- double squares = own.dot(scaled);
- own.add(mean, raw);
- if (intercepts) { gradient.slice(count, outputs).copyFrom(Arrays.stream(tailSums, 0, outputs).map(sum -> sum * mean).toArray()); }
- return tailSums[outputs] * mean + squares / 2;
-}
+    double mean = 1 / (weight * unit * unit);
+    tailSums = sums.slice(count, sums.length() - count).toArray();
+    Vec raw = sums.slice(0, count);
+    raw.addToRows(centre, Arrays.stream(tailSums, 0, outputs).map(sum -> -sum).toArray());
+    raw.scaleRows(raw, factors, outputs);
+    Vec own = gradient.slice(0, count);
+    own.scaleRows(scaled, l2, outputs);
+    double squares = own.dot(scaled);
+    own.add(mean, raw);
+    if (intercepts) {
+      gradient
+          .slice(count, outputs)
+          .copyFrom(Arrays.stream(tailSums, 0, outputs).map(sum -> sum * mean).toArray());
+    }
+    return tailSums[outputs] * mean + squares / 2;
+  }
 
   /** Sets the loss's parameters for the evaluations that follow. */
   void setParameters(double... values) {
@@ -123,10 +135,18 @@ this.sums = space.allocate((features + 1) * outputs + 1 + frame.loss().moreSums(
   }
 
   /** Returns a point as coefficients of the input's rows. */
-double[] coefficients(double[] point) { int intercepts = features * outputs; double[] all = new double[intercepts + outputs];
+  double[] coefficients(double[] point) {
+    int intercepts = features * outputs;
+    double[] all = new double[intercepts + outputs];
     for (int output = 0; output < outputs; output++) {
       double shift = 0;
       for (int j = 0, i = output; j < features; j++, i += outputs) {
-        all[i] = point[i] * scales[j]; shift += all[i] * means[j]; } all[intercepts + output] = (point.length > intercepts ? point[intercepts + output] : means[features]) - shift; } return all;
+        all[i] = point[i] * scales[j];
+        shift += all[i] * means[j];
+      }
+      all[intercepts + output] =
+          (point.length > intercepts ? point[intercepts + output] : means[features]) - shift;
+    }
+    return all;
   }
 }

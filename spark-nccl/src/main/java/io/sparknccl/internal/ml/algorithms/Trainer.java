@@ -19,16 +19,26 @@ public interface Trainer<R extends Trainer.Result> extends Serializable {
     return this;
   }
 
+  /** How many models it trains. */
+  default int models() {
+    return 1;
+  }
+
   /** Completes "Cannot fit", with what makes the model as large as it is. */
   String describe(int features);
 
   /** About the most heap that it holds on a rank, however many rows there are. */
   long heapBytes(int features, boolean leads);
 
-  /** How many vectors as long as the coefficients its optimiser holds on rank 0. {@link #heapBytes} counts them. */
-default int vectors() { return 0; }
+  /**
+   * How many vectors as long as the coefficients its optimiser holds on rank 0. {@link #heapBytes}
+   * counts them.
+   */
+  default int vectors() {
+    return 0;
+  }
 
-/** The heap that it holds for each row. */
+  /** The heap that it holds for each row. */
   default int rowBytes() {
     return 0;
   }

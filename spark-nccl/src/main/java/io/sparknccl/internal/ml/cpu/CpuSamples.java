@@ -3,6 +3,7 @@ package io.sparknccl.internal.ml.cpu;
 import io.sparknccl.Buffer;
 import io.sparknccl.internal.ml.data.Centres;
 import io.sparknccl.internal.ml.data.DenseBlock;
+import io.sparknccl.internal.ml.data.Folds;
 import io.sparknccl.internal.ml.data.Loss;
 import io.sparknccl.internal.ml.data.Samples;
 import io.sparknccl.internal.ml.data.Share;
@@ -73,6 +74,16 @@ public final class CpuSamples extends Samples {
 
   @Override
   public void pass(Loss kind, int outputs, Buffer source, Buffer target) {
+    passAll(kind, outputs, new int[] {Folds.NONE}, source, target);
+  }
+
+  @Override
+  public int mostMargins() {
+    return Integer.MAX_VALUE;
+  }
+
+  @Override
+  public void passAll(Loss kind, int outputs, int[] heldOut, Buffer source, Buffer target) {
     if (coefficients.length != source.count()) {
       coefficients = new double[(int) source.count()];
     }
@@ -86,15 +97,16 @@ public final class CpuSamples extends Samples {
               (tile, sums, scratch) -> search.addTo(sums, tile, labels, weights, scratch)));
       return;
     }
-    Losses losses = new Losses(kind, outputs, coefficients);
+    Losses losses = new Losses(kind, outputs, heldOut, coefficients);
+    int columns = outputs * heldOut.length;
     target.copyFrom(
         workers.sum(
             tiles,
-            sumsLength(kind, outputs),
+            sumsLength(kind, outputs) * heldOut.length,
             (tile, sums, scratch) -> {
-              double[] margins = tile.margins(outputs, coefficients, scratch);
-              losses.apply(tile, margins, labels, weights, sums);
-              tile.addGradient(outputs, margins, sums, scratch);
+              double[] margins = tile.margins(columns, coefficients, scratch);
+              losses.apply(tile, margins, this, sums);
+              tile.addGradient(columns, margins, sums, scratch);
             }));
   }
 
@@ -110,7 +122,7 @@ public final class CpuSamples extends Samples {
   }
 
   @Override
-  public boolean normalize() {
+  protected boolean normalizeRows() {
     return workers
             .sum(
                 tiles,

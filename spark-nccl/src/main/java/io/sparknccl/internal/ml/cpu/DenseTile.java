@@ -7,6 +7,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
+import org.apache.commons.lang3.ArrayUtils;
 
 /** Dense rows, which are copied together so that Spark's BLAS can take them. */
 final class DenseTile extends Tile {
@@ -140,8 +141,12 @@ final class DenseTile extends Tile {
   /** The block may be Spark's own, so each copy of the rows is changed instead. */
   @Override
   void subtract(double[] point, int[] nonzero) {
-    shift = point;
-    moved = nonzero;
+    double[] before = shift;
+    shift =
+        before.length == 0
+            ? point
+            : IntStream.range(0, features).mapToDouble(j -> before[j] + point[j]).toArray();
+    moved = ArrayUtils.addAll(moved, nonzero);
   }
 
   @Override

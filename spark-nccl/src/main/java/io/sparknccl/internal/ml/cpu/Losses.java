@@ -1,36 +1,53 @@
 package io.sparknccl.internal.ml.cpu;
 
 import io.sparknccl.internal.ml.data.Loss;
+import io.sparknccl.internal.ml.data.Samples;
 import java.util.Arrays;
 
 /** The arithmetic of each {@link Loss}. The kernels in losses.cuh do the same. */
 final class Losses {
   private final Loss kind;
   private final int outputs;
+  private final int[] heldOut;
   private final double[] parameters;
 
-  /**
-   * @param coefficients of a pass, which end with the loss's parameters
-   */
-  Losses(Loss kind, int outputs, double[] coefficients) {
+  /** Takes the arguments of {@link Samples#passAll}. */
+  Losses(Loss kind, int outputs, int[] heldOut, double[] coefficients) {
+    this.heldOut = heldOut;
     this.kind = kind;
     this.outputs = outputs;
     this.parameters =
         Arrays.copyOfRange(
-            coefficients, coefficients.length - kind.parameters(), coefficients.length);
+            coefficients,
+            coefficients.length - kind.parameters() * heldOut.length,
+            coefficients.length);
   }
 
   /**
    * Turns a tile's margins into weighted multipliers, and adds to the sums that follow the
    * features' gradient.
    */
-  void apply(Tile tile, double[] margins, double[] labels, double[] weights, double[] sums) {
-    int intercepts = tile.features * outputs;
-    int total = intercepts + outputs;
+  void apply(Tile tile, double[] margins, Samples rows, double[] sums) {
+    for (int model = 0; model < heldOut.length; model++) {
+      apply(model, tile, margins, rows, sums);
+    }
+  }
+
+  private void apply(int model, Tile tile, double[] margins, Samples rows, double[] sums) {
+    int columns = outputs * heldOut.length;
+    int intercepts = tile.features * columns + model * outputs;
+    int total = (tile.features + 1) * columns + model * (1 + kind.moreSums(outputs));
     double loss = 0;
-    for (int row = tile.firstRow, at = 0; row < tile.firstRow + tile.rows; row++, at += outputs) {
-      double label = labels[row];
-      double weight = weights[row];
+    for (int row = tile.firstRow, at = model * outputs;
+        row < tile.firstRow + tile.rows;
+        row++, at += columns) {
+      // The model may have no class for the label of such a row.
+      if (rows.weight(row) == 0 || rows.isHeldOut(row, heldOut[model])) {
+        Arrays.fill(margins, at, at + outputs, 0);
+        continue;
+      }
+      double label = rows.label(row);
+      double weight = rows.weight(row);
       loss +=
           weight
               * switch (kind) {
@@ -48,12 +65,13 @@ final class Losses {
                 }
                 case HUBER -> {
                   double error = margins[at] - label;
-                  double slope =
-                      Math.max(-parameters[1], Math.min(parameters[1], error / parameters[0]));
+                  double scale = parameters[2 * model];
+                  double epsilon = parameters[2 * model + 1];
+                  double slope = Math.max(-epsilon, Math.min(epsilon, error / scale));
                   double byScale = (1 - slope * slope) / 2;
                   margins[at] = weight * slope;
                   sums[total + 1] += weight * byScale;
-                  yield parameters[0] * byScale + slope * error;
+                  yield scale * byScale + slope * error;
                 }
                 case SOFTMAX -> softmax(margins, at, outputs, (int) label, weight);
                 case NEAREST ->

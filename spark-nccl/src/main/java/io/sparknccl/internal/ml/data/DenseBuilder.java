@@ -5,6 +5,7 @@ import java.util.Arrays;
 /** Builds dense blocks. Rows in Spark's cache are not copied: their block refers to its batch. */
 final class DenseBuilder extends BlockBuilder {
   private final boolean lasting;
+  private final int width;
   private byte[] bytes = {};
   private boolean borrowed;
   private int used;
@@ -16,16 +17,17 @@ final class DenseBuilder extends BlockBuilder {
   DenseBuilder(TrainingColumns columns, boolean lasting) {
     super(columns);
     this.lasting = lasting;
+    this.width = columns.valueBytes();
   }
 
   @Override
   boolean hasRoomFor(FeatureReader row) {
-    return borrowed ? row.bytes() == bytes : used + 8L * row.count() <= TARGET_BYTES;
+    return borrowed ? row.bytes() == bytes : used + (long) width * row.count() <= TARGET_BYTES;
   }
 
   @Override
   int store(FeatureReader row) {
-    int length = 8 * row.count();
+    int length = width * row.count();
     if (rows() == 0) {
       borrowed = lasting && !row.isConverted();
       bytes = borrowed ? row.bytes() : new byte[Math.max(firstCapacity, length)];
@@ -51,10 +53,10 @@ final class DenseBuilder extends BlockBuilder {
     if (used < bytes.length / 4 * 3) {
       kept = new byte[used];
       for (int row = 0; row < places.length; row++) {
-        places[row] = 8 * features * row;
-        System.arraycopy(bytes, starts[row], kept, places[row], 8 * features);
+        places[row] = width * features * row;
+        System.arraycopy(bytes, starts[row], kept, places[row], width * features);
       }
     }
-    return new DenseBlock(features, firstId, numbers, kept, places);
+    return new DenseBlock(features, width, firstId, numbers, kept, places);
   }
 }

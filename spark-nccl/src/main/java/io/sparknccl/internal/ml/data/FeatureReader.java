@@ -12,9 +12,13 @@ import org.apache.spark.sql.types.FloatType;
 import org.apache.spark.unsafe.Platform;
 import org.jspecify.annotations.Nullable;
 
-/** Reads and checks the features of one row at a time, as doubles that lie in a byte array. */
+/**
+ * Reads and checks the features of one row at a time, as numbers that lie in a byte array. Those
+ * are doubles, unless dense rows are to be floats.
+ */
 final class FeatureReader {
   private static final long EXPONENT = 0x7ff0000000000000L;
+  private static final int FLOAT_EXPONENT = 0x7f800000;
 
   private final TrainingColumns columns;
   private final boolean vectors;
@@ -50,8 +54,11 @@ final class FeatureReader {
     }
     size = length;
     indices = sparse ? checked(requireNonNull(vector).getArray(2).toIntArray()) : null;
-    locate(values);
-    checkFinite();
+    boolean narrow = !sparse && columns.valueBytes() == Float.BYTES;
+    locate(values, narrow);
+    if (!(narrow ? areFiniteFloats() : areFiniteDoubles())) {
+      refuse(values, narrow);
+    }
   }
 
   /** The size of every row so far. */
@@ -64,7 +71,7 @@ final class FeatureReader {
     return indices;
   }
 
-  /** Holds {@link #count} doubles from {@link #start}. */
+  /** Holds {@link #count} numbers from {@link #start}. */
   byte[] bytes() {
     return bytes;
   }
@@ -82,13 +89,13 @@ final class FeatureReader {
     return converted;
   }
 
-  private void locate(ArrayData values) {
+  private void locate(ArrayData values, boolean narrow) {
     for (int i = 0, end = UnsafeArrays.mayHaveNulls(values) ? count : 0; i < end; i++) {
       if (values.isNullAt(i)) {
         throw notFinite("null", i);
       }
     }
-    if (!floats
+    if (floats == narrow
         && values instanceof UnsafeArrayData array
         && array.getBaseObject() instanceof byte[] own) {
       converted = false;
@@ -96,32 +103,54 @@ final class FeatureReader {
       start = (int) (UnsafeArrays.valuesAt(array) - Platform.BYTE_ARRAY_OFFSET);
       return;
     }
-    int length = Math.multiplyExact(8, count);
+    int length = Math.multiplyExact(narrow ? Float.BYTES : Double.BYTES, count);
     bytes = converted && bytes.length >= length ? bytes : new byte[length];
     converted = true;
     start = 0;
     for (int i = 0; i < count; i++) {
-      Platform.putDouble(
-          bytes,
-          Platform.BYTE_ARRAY_OFFSET + 8L * i,
-          floats ? values.getFloat(i) : values.getDouble(i));
+      if (narrow) {
+        Platform.putFloat(bytes, Platform.BYTE_ARRAY_OFFSET + 4L * i, (float) valueAt(values, i));
+      } else {
+        Platform.putDouble(bytes, Platform.BYTE_ARRAY_OFFSET + 8L * i, valueAt(values, i));
+      }
     }
+  }
+
+  private double valueAt(ArrayData values, int i) {
+    return floats ? values.getFloat(i) : values.getDouble(i);
   }
 
   /**
    * This loop is most of a pack's time, so it has no branch: a full exponent carries into the sign.
    */
-  private void checkFinite() {
+  private boolean areFiniteDoubles() {
     byte[] base = bytes;
     long first = Platform.BYTE_ARRAY_OFFSET + (long) start;
     long carries = 0;
     for (int i = 0, end = count; i < end; i++) {
       carries |= (Platform.getLong(base, first + 8L * i) & EXPONENT) + (1L << 52);
     }
-    for (int i = 0; carries < 0 && i < count; i++) {
-      double value = Platform.getDouble(base, first + 8L * i);
+    return carries >= 0;
+  }
+
+  private boolean areFiniteFloats() {
+    byte[] base = bytes;
+    long first = Platform.BYTE_ARRAY_OFFSET + (long) start;
+    int carries = 0;
+    for (int i = 0, end = count; i < end; i++) {
+      carries |= (Platform.getInt(base, first + 4L * i) & FLOAT_EXPONENT) + (1 << 23);
+    }
+    return carries >= 0;
+  }
+
+  private void refuse(ArrayData values, boolean narrow) {
+    for (int i = 0; i < count; i++) {
+      double value = valueAt(values, i);
       if (!Double.isFinite(value)) {
         throw notFinite(Double.toString(value), i);
+      } else if (narrow && Float.isInfinite((float) value)) {
+        throw invalid(
+            "value " + value + " at index " + i, "it is too large for precision = float32");
       }
     }
   }

@@ -1,7 +1,8 @@
 package io.sparknccl.internal.ml.data;
 
+import java.util.function.IntFunction;
 import scala.Product;
-import scala.Tuple7;
+import scala.Tuple5;
 
 /** Rows of one kind from one partition. All values are finite, and no weight is negative. */
 public abstract sealed class SampleBlock permits DenseBlock, SparseBlock {
@@ -23,46 +24,37 @@ public abstract sealed class SampleBlock permits DenseBlock, SparseBlock {
    * not registered.
    */
   public final Product toTuple() {
-    long[] header = {features, firstId};
-    double[] labels = numbers.labels();
-    double[] weights = numbers.weights();
+    long[] header = {features, firstId, share().valueBytes()};
+    Product own =
+        new Tuple5<>(
+            numbers.labels(),
+            numbers.weights(),
+            numbers.offsets(),
+            numbers.folds(),
+            numbers.scoreWeights());
     return this instanceof SparseBlock sparse
-        ? new Tuple7<>(
-            header,
-            labels,
-            weights,
-            numbers.offsets(),
-            sparse.starts(),
-            sparse.indices(),
-            sparse.values())
-        : new Tuple7<>(
-            header,
-            labels,
-            weights,
-            numbers.offsets(),
-            ((DenseBlock) this).starts(),
-            new int[0],
-            ((DenseBlock) this).bytes());
+        ? new Tuple5<>(header, own, sparse.starts(), sparse.indices(), sparse.values())
+        : new Tuple5<>(
+            header, own, ((DenseBlock) this).starts(), new int[0], ((DenseBlock) this).bytes());
   }
 
   /** Undoes {@link #toTuple}, and copies nothing. */
   public static SampleBlock of(Product tuple) {
     long[] header = (long[]) tuple.productElement(0);
+    IntFunction<double[]> own =
+        i -> (double[]) ((Product) tuple.productElement(1)).productElement(i);
     RowNumbers numbers =
-        new RowNumbers(
-            (double[]) tuple.productElement(1),
-            (double[]) tuple.productElement(2),
-            (double[]) tuple.productElement(3));
-    int[] starts = (int[]) tuple.productElement(4);
-    return tuple.productElement(6) instanceof byte[] bytes
-        ? new DenseBlock((int) header[0], header[1], numbers, bytes, starts)
+        new RowNumbers(own.apply(0), own.apply(1), own.apply(2), own.apply(3), own.apply(4));
+    int[] starts = (int[]) tuple.productElement(2);
+    return tuple.productElement(4) instanceof byte[] bytes
+        ? new DenseBlock((int) header[0], (int) header[2], header[1], numbers, bytes, starts)
         : new SparseBlock(
             (int) header[0],
             header[1],
             numbers,
             starts,
-            (int[]) tuple.productElement(5),
-            (double[]) tuple.productElement(6));
+            (int[]) tuple.productElement(3),
+            (double[]) tuple.productElement(4));
   }
 
   public final int features() {

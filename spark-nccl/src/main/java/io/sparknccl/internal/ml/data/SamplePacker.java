@@ -8,6 +8,7 @@ import java.util.Queue;
 import org.apache.spark.TaskContext;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.StructType;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Checks one partition's rows and cuts them into blocks. It leaves out rows of weight 0 where they
@@ -22,7 +23,10 @@ public final class SamplePacker implements Iterator<SampleBlock> {
   private final Queue<SampleBlock> ready = new ArrayDeque<>();
   private final DenseBuilder dense;
   private final SparseBuilder sparse;
-  private long nextId = Samples.firstId(TaskContext.getPartitionId());
+  private final int partition = TaskContext.getPartitionId();
+  private final @Nullable Folds drawn;
+  private long nextId = Samples.firstId(partition);
+  private long position;
 
   /**
    * @param schema of {@link TrainingColumns#select}
@@ -36,6 +40,7 @@ public final class SamplePacker implements Iterator<SampleBlock> {
     this.features = new FeatureReader(columns, schema.fields()[0].dataType());
     this.labels = new LabelReader(columns, schema);
     this.columns = columns;
+    this.drawn = columns.drawnFolds().orElse(null);
     this.dense = new DenseBuilder(columns, lasting);
     this.sparse = new SparseBuilder(columns);
   }
@@ -63,6 +68,9 @@ public final class SamplePacker implements Iterator<SampleBlock> {
   private void add(InternalRow row) {
     double weight = labels.read(row);
     features.read(row);
+    if (drawn != null) {
+      labels.setFold(drawn.draw(partition, position++));
+    }
     if (columns.keeps(weight)) {
       BlockBuilder builder = features.indices() == null ? dense : sparse;
       if (!builder.takes(features)) {

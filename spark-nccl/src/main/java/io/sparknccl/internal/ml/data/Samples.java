@@ -3,6 +3,7 @@ package io.sparknccl.internal.ml.data;
 import io.sparknccl.Buffer;
 import java.util.Iterator;
 import java.util.function.BiConsumer;
+import java.util.stream.IntStream;
 
 /**
  * One rank's training rows in a back end's memory, and the passes over them. Dense rows are
@@ -20,8 +21,18 @@ public abstract class Samples implements AutoCloseable {
   protected final int rows;
   protected final double[] labels;
   protected final double[] weights;
+
+  /** Each row's fold, or nothing. */
+  protected double[] folds = {};
+
   private final long[] ids;
   private double[] offsets = {};
+  private double[] scoreWeights = {};
+
+  /** What has been subtracted from each feature and from the label, or nothing. */
+  private double[] shift = {};
+
+  private boolean normalized;
   private int placedDense;
   private int placedSparse;
 
@@ -59,16 +70,21 @@ public abstract class Samples implements AutoCloseable {
     int first = dense ? placedDense : denseRows + placedSparse;
     System.arraycopy(more.labels(), 0, labels, first, count);
     System.arraycopy(more.weights(), 0, weights, first, count);
-    if (more.offsets().length > 0) {
-      offsets = offsets.length == 0 ? new double[rows] : offsets;
-      System.arraycopy(more.offsets(), 0, offsets, first, count);
-    }
+    offsets = placed(offsets, more.offsets(), first);
+    folds = placed(folds, more.folds(), first);
+    scoreWeights = placed(scoreWeights, more.scoreWeights(), first);
     for (int i = 0; i < count; i++) {
       ids[first + i] = firstId + i;
     }
     placedDense += dense ? count : 0;
     placedSparse += dense ? 0 : count;
     return first;
+  }
+
+  private double[] placed(double[] all, double[] more, int first) {
+    double[] target = all.length == 0 && more.length > 0 ? new double[rows] : all;
+    System.arraycopy(more, 0, target, more.length == 0 ? 0 : first, more.length);
+    return target;
   }
 
   public final int features() {
@@ -90,6 +106,18 @@ public abstract class Samples implements AutoCloseable {
   /** What a generalised linear model adds to the row's margin. */
   public final double offset(int row) {
     return offsets.length == 0 ? 0 : offsets[row];
+  }
+
+  /**
+   * Whether a model that is trained without that fold, or {@link Folds#NONE}, leaves the row out.
+   */
+  public final boolean isHeldOut(int row, int fold) {
+    return fold != Folds.NONE && folds[row] == fold;
+  }
+
+  /** The row's weight to an evaluator. */
+  public final double scoreWeight(int row) {
+    return scoreWeights.length == 0 ? 1 : scoreWeights[row];
   }
 
   /** Lends the arrays of the labels and the weights, for them to be changed. */
@@ -132,13 +160,25 @@ public abstract class Samples implements AutoCloseable {
     return sums;
   }
 
-  /** Subtracts a point from every row. It is zero at every feature that a sparse row leaves out. */
+  /**
+   * Subtracts a point from every row. It is zero at every feature that a sparse row leaves out, and
+   * wherever an earlier point was not.
+   */
   public final void subtract(double[] featuresAndLabel) {
+    shift =
+        IntStream.rangeClosed(0, features)
+            .mapToDouble(j -> shift(j) + featuresAndLabel[j])
+            .toArray();
     for (int row = 0; row < rows; row++) {
       labels[row] -= featuresAndLabel[features];
     }
     numbersChanged();
     subtractFromFeatures(featuresAndLabel);
+  }
+
+  /** All that has been subtracted from a feature, or from the label. */
+  public final double shift(int column) {
+    return shift.length == 0 ? 0 : shift[column];
   }
 
   /** The length of the sums of a {@link #pass}. */
@@ -155,6 +195,19 @@ public abstract class Samples implements AutoCloseable {
    */
   public abstract void pass(Loss kind, int outputs, Buffer coefficients, Buffer sums);
 
+  /**
+   * As {@link #pass}, for several models in one reading of the rows.
+   *
+   * @param heldOut the fold that each model leaves out
+   * @param coefficients the models' columns side by side, followed by each model's parameters
+   * @param sums gets the gradient, and then each model's loss and further sums
+   */
+  public abstract void passAll(
+      Loss kind, int outputs, int[] heldOut, Buffer coefficients, Buffer sums);
+
+  /** The most margins that {@link #passAll} has the memory for. */
+  public abstract int mostMargins();
+
   /** Multiplies each row's features by some coefficients, which have no intercept. */
   public abstract void multiply(double[] slopes, double[] products);
 
@@ -162,7 +215,10 @@ public abstract class Samples implements AutoCloseable {
    * Scales each row to length 1, before any {@link #subtract}. Returns false if a row's length is 0
    * or overflows.
    */
-  public abstract boolean normalize();
+  public final boolean normalize() {
+    normalized = normalized || normalizeRows();
+    return normalized;
+  }
 
   /**
    * Returns the square matrix that is the sum of w z z', where z is features and label less the
@@ -189,6 +245,8 @@ public abstract class Samples implements AutoCloseable {
   protected abstract void add(SparseBlock block, int firstRow);
 
   protected abstract void finishLoading();
+
+  protected abstract boolean normalizeRows();
 
   /** Runs when the labels or the weights here have changed. */
   protected abstract void numbersChanged();

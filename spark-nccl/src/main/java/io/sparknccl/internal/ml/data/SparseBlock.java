@@ -25,7 +25,7 @@ public final class SparseBlock extends SampleBlock {
 
   @Override
   public Share share() {
-    return new Share(features(), 0, rows(), values.length);
+    return new Share(features(), 0, rows(), values.length, 0);
   }
 
   public int[] starts() {

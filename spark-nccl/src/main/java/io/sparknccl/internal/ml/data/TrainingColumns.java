@@ -2,7 +2,9 @@ package io.sparknccl.internal.ml.data;
 
 import io.sparknccl.internal.rows.InvalidRowException;
 import java.io.Serializable;
+import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.stream.Stream;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
@@ -16,12 +18,12 @@ import org.apache.spark.sql.types.NumericType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The columns that a fit reads, by name.
+ * The columns that a fit reads, by name, and how it keeps them.
  *
- * @param label null for none
- * @param weight null for none
- * @param offset null for none
+ * @param label null for none, as are the weight and the offset
  * @param keepsEmpty whether rows of weight 0 count, and vectors of size 0 are allowed
+ * @param valueBytes of each value of a dense row: 8, or 4 to round it to a float
+ * @param holdout null unless models are scored
  */
 public record TrainingColumns(
     String features,
@@ -29,8 +31,17 @@ public record TrainingColumns(
     @Nullable String weight,
     @Nullable String offset,
     LabelRule rule,
-    boolean keepsEmpty)
+    boolean keepsEmpty,
+    int valueBytes,
+    @Nullable Holdout holdout)
     implements Serializable {
+  /**
+   * What scoring needs.
+   *
+   * @param weight the evaluator's, or null for none
+   */
+  public record Holdout(Folds folds, @Nullable String weight) implements Serializable {}
+
   /** Without labels. */
   public static TrainingColumns of(String features, @Nullable String weight) {
     return of(features, null, weight, LabelRule.Plain.REAL);
@@ -38,35 +49,61 @@ public record TrainingColumns(
 
   public static TrainingColumns of(
       String features, @Nullable String label, @Nullable String weight, LabelRule rule) {
-    return new TrainingColumns(features, label, weight, null, rule, false);
+    return new TrainingColumns(features, label, weight, null, rule, false, Double.BYTES, null);
+  }
+
+  public TrainingColumns withValueBytes(int bytes) {
+    return new TrainingColumns(features, label, weight, offset, rule, keepsEmpty, bytes, holdout);
+  }
+
+  public TrainingColumns withHoldout(Holdout scoring) {
+    return new TrainingColumns(
+        features, label, weight, offset, rule, keepsEmpty, valueBytes, scoring);
   }
 
   boolean classLabels() {
     return rule == LabelRule.Plain.CLASSES || rule == LabelRule.Plain.BINARY;
   }
 
-  /** Whether a row of that weight is kept. */
-  public boolean keeps(double rowWeight) {
-    return keepsEmpty || rowWeight > 0;
+  @Nullable String fold() {
+    return holdout == null ? null : holdout.folds().column();
   }
 
-  /** Returns the features, then the label, the offset and the weight where there are any. */
+  @Nullable String scoreWeight() {
+    return holdout == null ? null : holdout.weight();
+  }
+
+  /** The folds, if the rows' positions decide them. */
+  public Optional<Folds> drawnFolds() {
+    return Optional.ofNullable(holdout).map(Holdout::folds).filter(folds -> folds.column() == null);
+  }
+
+  /** Whether a row of that weight is kept. An evaluator may count any. */
+  public boolean keeps(double rowWeight) {
+    return keepsEmpty || holdout != null || rowWeight > 0;
+  }
+
+  /**
+   * Returns the features, and then those that there are of the label, the offset, the weight, the
+   * fold and the evaluator's weight.
+   */
   public Dataset<Row> select(Dataset<?> data) {
-    Dataset<Row> chosen =
-        data.select(
-            Stream.of(features, label, offset, weight)
-                .filter(Objects::nonNull)
-                .map(functions::col)
-                .toArray(Column[]::new));
-    // MLlib checks the others' types, but not that of k-means' weights.
-    DataType last = chosen.schema().fields()[chosen.schema().size() - 1].dataType();
-    if (weight != null && !(last instanceof NumericType)) {
-      throw new IllegalArgumentException(
-          "Invalid weight column `"
-              + weight
-              + "` of type "
-              + last.simpleString()
-              + ": it must hold numbers.");
+    List<String> names =
+        Stream.of(features, label, offset, weight, fold(), scoreWeight())
+            .filter(Objects::nonNull)
+            .toList();
+    Dataset<Row> chosen = data.select(names.stream().map(functions::col).toArray(Column[]::new));
+    // MLlib checks the types of most, but not that of k-means' weights.
+    for (int i = 1; i < names.size(); i++) {
+      DataType type = chosen.schema().fields()[i].dataType();
+      if (!(type instanceof NumericType)) {
+        throw new IllegalArgumentException(
+            "Invalid %s column `%s` of type %s: it must hold numbers."
+                .formatted(
+                    names.get(i).equals(fold()) ? "fold" : "weight",
+                    names.get(i),
+                    type.simpleString()));
+      }
     }
     return chosen;
   }

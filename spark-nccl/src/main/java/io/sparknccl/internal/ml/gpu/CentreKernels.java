@@ -45,11 +45,16 @@ final class CentreKernels implements AutoCloseable {
     kernels.launch("scores", count, centres, origin(), count, outputs, scores);
   }
 
-  /** Takes the margins of some rows of one kind. */
-  void search(int outputs, long centres, long first, int count, long margins, Target target) {
+  /**
+   * Takes the margins of some rows of one kind.
+   *
+   * @param x the rows as doubles, if they are dense
+   */
+  void search(
+      int outputs, long centres, long x, long first, int count, long margins, Target target) {
     boolean dense = first < denseRows;
     long[] shared = {
-      dense ? data.dense(first) : 0,
+      dense ? x : 0,
       dense ? 0 : data.starts(first),
       data.indices(),
       data.values(),

@@ -13,6 +13,7 @@ import io.sparknccl.internal.nccl.NativeAccess;
 import io.sparknccl.internal.rendezvous.Daemons;
 import io.sparknccl.internal.table.ListColumn;
 import io.sparknccl.internal.table.Tables;
+import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -31,6 +32,7 @@ final class DeviceRows implements AutoCloseable {
   private final int device;
   private final int features;
   private final int denseRows;
+  private final int valueBytes;
   private final Communicator comm;
   private final Buffer dense;
   private final Buffer starts;
@@ -49,7 +51,10 @@ final class DeviceRows implements AutoCloseable {
     this.features = share.features();
     this.denseRows = (int) share.denseRows();
     this.comm = comm;
-    this.dense = comm.allocate(ElementType.FLOAT64, share.denseRows() * features);
+    this.valueBytes = share.valueBytes();
+    this.dense =
+        comm.allocate(
+            isNarrow() ? ElementType.FLOAT32 : ElementType.FLOAT64, share.denseRows() * features);
     this.starts = comm.allocate(ElementType.INT64, share.sparseRows() + 1);
     this.indices = comm.allocate(ElementType.INT32, share.stored());
     this.values = comm.allocate(ElementType.FLOAT64, share.stored());
@@ -65,7 +70,7 @@ final class DeviceRows implements AutoCloseable {
   }
 
   void add(DenseBlock block, int firstRow) {
-    long total = 8L * block.rows() * features;
+    long total = (long) valueBytes * block.rows() * features;
     for (long at = 0; at < total; at += JOB_BYTES) {
       long from = at;
       submit(
@@ -94,7 +99,7 @@ final class DeviceRows implements AutoCloseable {
   void add(DeviceBlock block, int firstRow) {
     ListColumn column = block.features();
     if (block.dense()) {
-      CudaDevices.copy(column.values(), dense(firstRow), 8 * column.count());
+      CudaDevices.copy(block.values(), dense(firstRow), valueBytes * column.count());
       return;
     }
     int first = firstRow - denseRows;
@@ -118,6 +123,11 @@ final class DeviceRows implements AutoCloseable {
     checkUploads();
   }
 
+  /** Whether the dense rows are floats. */
+  boolean isNarrow() {
+    return valueBytes == Float.BYTES;
+  }
+
   void replace(double[] hostLabels, double[] hostWeights) {
     labels.copyFrom(hostLabels);
     weights.copyFrom(hostWeights);
@@ -126,7 +136,14 @@ final class DeviceRows implements AutoCloseable {
   double[] download(int row) {
     double[] all = new double[features];
     if (row < denseRows) {
-      dense.slice((long) row * features, features).copyTo(all);
+      Buffer own = dense.slice((long) row * features, features);
+      if (isNarrow()) {
+        float[] floats = new float[features];
+        own.copyTo(floats);
+        Arrays.setAll(all, j -> floats[j]);
+      } else {
+        own.copyTo(all);
+      }
       return all;
     }
     long from = hostStarts[row - denseRows];
@@ -143,7 +160,7 @@ final class DeviceRows implements AutoCloseable {
   // Device addresses, from a row on. Rows are numbered as in Samples.
 
   long dense(long row) {
-    return NativeAccess.address(dense) + 8 * row * features;
+    return NativeAccess.address(dense) + valueBytes * row * features;
   }
 
   long starts(long row) {

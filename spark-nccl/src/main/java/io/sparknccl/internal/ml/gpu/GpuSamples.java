@@ -8,6 +8,7 @@ import io.sparknccl.Communicator;
 import io.sparknccl.ElementType;
 import io.sparknccl.internal.cuda.Cublas;
 import io.sparknccl.internal.cuda.CudaDevices;
+import io.sparknccl.internal.cuda.DevicePool;
 import io.sparknccl.internal.cuda.Kernels;
 import io.sparknccl.internal.ml.data.DenseBlock;
 import io.sparknccl.internal.ml.data.Loss;
@@ -41,6 +42,13 @@ public final class GpuSamples extends Samples {
   private final Area chunk = new Area();
   private final Area partials = new Area();
   private final Area scores = new Area();
+  private final Area widened = new Area();
+  private final Area foldsOfRows = new Area();
+  private final Area foldsOfModels = new Area();
+
+  /** The dense rows of the current chunk, as doubles. */
+  private long x;
+
   private @Nullable Cublas blas;
   private @Nullable CentreKernels search;
 
@@ -74,6 +82,9 @@ public final class GpuSamples extends Samples {
   @Override
   protected void finishLoading() {
     data.finish(labels, weights);
+    if (folds.length > 0) {
+      foldsOfRows.fill(folds);
+    }
   }
 
   @Override
@@ -85,17 +96,17 @@ public final class GpuSamples extends Samples {
   public void multiply(double[] slopes, double[] products) {
     try (Buffer line = upload(slopes);
         Buffer result = comm.allocate(ElementType.FLOAT64, rows)) {
-      if (denseRows > 0) {
-        multiply(1, 0, denseRows, address(line), address(result), 1);
-      }
-      multiply(1, denseRows, rows - denseRows, address(line), address(result) + 8L * denseRows, 1);
+      inProductChunks(
+          1,
+          (first, count, unused) ->
+              multiply(1, first, count, address(line), address(result) + 8 * first, 1));
       CudaDevices.synchronize();
       result.copyTo(products);
     }
   }
 
   @Override
-  public boolean normalize() {
+  protected boolean normalizeRows() {
     try (Buffer failed = zeros(1)) {
       dense()
           .launch(
@@ -170,14 +181,15 @@ public final class GpuSamples extends Samples {
           multiply(outputs, first, count, matrix, margins, stride);
           if (loss == Loss.NEAREST) {
             requireNonNull(search)
-                .search(outputs, from, first, count, margins, new CentreKernels.Target(to, 0, 0));
+                .search(
+                    outputs, from, x, first, count, margins, new CentreKernels.Target(to, 0, 0));
           } else {
             applyLoss(loss, outputs, stride, first, count, margins, from);
           }
           addChunk(outputs, columns, first, count, margins, to);
         };
     if (!scalar || features > FUSED_FEATURES) {
-      inChunks(0, denseRows, stride, general);
+      inDenseChunks(stride, general);
     } else if (denseRows > 0) {
       fusedPass(loss, from, to);
     }
@@ -207,6 +219,51 @@ public final class GpuSamples extends Samples {
   }
 
   @Override
+  public void passAll(Loss loss, int outputs, int[] heldOut, Buffer coefficients, Buffer sums) {
+    long from = address(coefficients);
+    long to = address(sums);
+    int models = heldOut.length;
+    int margins = models * outputs;
+    int columns = margins + models * (1 + loss.moreSums(outputs));
+    int stride = stride(columns - 1);
+    long left = foldsOfModels.fill(Arrays.stream(heldOut).asDoubleStream().toArray());
+    CudaDevices.zero(to, 8 * sums.count());
+    inProductChunks(
+        stride,
+        (first, count, scratch) -> {
+          multiply(margins, first, count, from, scratch, stride);
+          dense()
+              .launch(
+                  "apply_losses",
+                  (long) count * models,
+                  scratch,
+                  count,
+                  models,
+                  outputs,
+                  stride,
+                  code(loss),
+                  from + 8L * features * margins,
+                  data.labels(first),
+                  data.weights(first),
+                  folds.length == 0 ? 0 : foldsOfRows.reserve(rows) + 8 * first,
+                  left);
+          addChunk(margins, columns, first, count, scratch, to);
+        });
+    CudaDevices.synchronize();
+  }
+
+  /** Each takes up to three columns of a chunk, a coefficient and a sum. */
+  @Override
+  public int mostMargins() {
+    long room = (DevicePool.available() / 8 - (data.isNarrow() ? CHUNK_DOUBLES : 0)) / 2;
+    long ofAll = 2 * (features + 1L);
+    return (int)
+        Math.min(
+            Integer.MAX_VALUE,
+            Math.max(Math.max(0, room) / (ofAll + 3L * rows), (room - CHUNK_DOUBLES) / ofAll));
+  }
+
+  @Override
   public double[] gram(double[] centre) {
     int width = features + 1;
     try (Buffer middle = upload(centre);
@@ -214,12 +271,12 @@ public final class GpuSamples extends Samples {
       inChunks(
           width,
           (first, count, z) -> {
-            long x = first < denseRows ? data.dense(first) : 0;
+            long own = first < denseRows ? data.dense(first) : 0;
             dense()
                 .launch(
                     "centre_dense",
                     32L * count,
-                    x,
+                    own,
                     data.labels(first),
                     data.weights(first),
                     count,
@@ -245,6 +302,7 @@ public final class GpuSamples extends Samples {
 
   @Override
   public void measureFrom(double[] origin) {
+    Optional.ofNullable(search).ifPresent(CentreKernels::close);
     search = new CentreKernels(device, comm, data, denseRows, origin);
     dense()
         .launch(
@@ -273,11 +331,12 @@ public final class GpuSamples extends Samples {
         Buffer distances = comm.allocate(ElementType.FLOAT64, rows)) {
       long matrix = scores(outputs, address(points));
       CentreKernels.Target target = new CentreKernels.Target(0, address(best), address(distances));
-      inChunks(
+      inProductChunks(
           stride(outputs),
           (first, count, margins) -> {
             multiply(outputs, first, count, matrix, margins, stride(outputs));
-            requireNonNull(search).search(outputs, address(points), first, count, margins, target);
+            requireNonNull(search)
+                .search(outputs, address(points), x, first, count, margins, target);
           });
       CudaDevices.synchronize();
       best.copyTo(centres);
@@ -295,7 +354,10 @@ public final class GpuSamples extends Samples {
     try (data;
         chunk;
         partials;
-        scores) {
+        scores;
+        widened;
+        foldsOfRows;
+        foldsOfModels) {
       CudaDevices.synchronize();
     } finally {
       Optional.ofNullable(search).ifPresent(CentreKernels::close);
@@ -307,7 +369,12 @@ public final class GpuSamples extends Samples {
     int columns = powerOfTwo((features + 31) / 32);
     Kernels fused =
         Kernels.of(
-            device, GpuSamples.class, "fused.cu", "COLUMNS=" + columns, "LOSS=" + loss.name());
+            device,
+            GpuSamples.class,
+            "fused.cu",
+            "COLUMNS=" + columns,
+            "LOSS=" + loss.name(),
+            real());
     int width = sumsLength(loss, 1);
     int blocks = Math.min(fused.residentBlocks("dense_pass"), denseRows / 8 + 1);
     long each = partials.reserve((long) blocks * width);
@@ -334,7 +401,7 @@ public final class GpuSamples extends Samples {
   private void addChunk(int outputs, int columns, long first, int count, long margins, long sums) {
     int stride = stride(columns - 1);
     if (first < denseRows) {
-      blas().addTransposed(count, features, outputs, data.dense(first), margins, stride, sums);
+      blas().addTransposed(count, features, outputs, x, margins, stride, sums);
     } else {
       onSparse("sparse_gradient", outputs, first, count, outputs, stride, margins, sums);
     }
@@ -348,7 +415,7 @@ public final class GpuSamples extends Samples {
   private void multiply(
       int outputs, long first, int count, long coefficients, long margins, int stride) {
     if (first < denseRows) {
-      blas().multiply(count, features, outputs, data.dense(first), coefficients, margins, stride);
+      blas().multiply(count, features, outputs, x, coefficients, margins, stride);
     } else {
       onSparse("sparse_margins", outputs, first, count, outputs, stride, coefficients, margins);
     }
@@ -394,8 +461,36 @@ public final class GpuSamples extends Samples {
     inChunks(denseRows, rows, width, work);
   }
 
+  /** As {@link #inChunks}, for work that needs {@link #x}. */
+  private void inProductChunks(int width, ChunkWork work) {
+    inDenseChunks(width, work);
+    inChunks(denseRows, rows, width, work);
+  }
+
+  /** cuBLAS adds up floats as floats, so it gets a copy in doubles. */
+  private void inDenseChunks(int width, ChunkWork work) {
+    int step = Math.max(1, CHUNK_DOUBLES / (data.isNarrow() ? width + features : width));
+    inChunks(
+        0,
+        denseRows,
+        width,
+        step,
+        (first, count, scratch) -> {
+          x = data.dense(first);
+          if (data.isNarrow()) {
+            long values = (long) count * features;
+            x = widened.reserve(values);
+            dense().launch("widen", values, data.dense(first), values, x);
+          }
+          work.run(first, count, scratch);
+        });
+  }
+
   private void inChunks(int from, int to, int width, ChunkWork work) {
-    int step = Math.max(1, CHUNK_DOUBLES / width);
+    inChunks(from, to, width, Math.max(1, CHUNK_DOUBLES / width), work);
+  }
+
+  private void inChunks(int from, int to, int width, int step, ChunkWork work) {
     for (long first = from; first < to; first += step) {
       int count = (int) Math.min(step, to - first);
       if (first > from) {
@@ -427,7 +522,11 @@ public final class GpuSamples extends Samples {
   }
 
   private Kernels dense() {
-    return Kernels.of(device, GpuSamples.class, "dense.cu");
+    return Kernels.of(device, GpuSamples.class, "dense.cu", real());
+  }
+
+  private String real() {
+    return "REAL=" + (data.isNarrow() ? "float" : "double");
   }
 
   private Kernels sparse() {
@@ -441,9 +540,11 @@ public final class GpuSamples extends Samples {
     return blas;
   }
 
-  static int deviceOf(Communicator comm) { return ((NcclBackend) NcclBackend.communicator(comm).transportThread().backend()).device(); }
+  static int deviceOf(Communicator comm) {
+    return ((NcclBackend) NcclBackend.communicator(comm).transportThread().backend()).device();
+  }
 
-/** A row's margins and loss, padded to keep rows aligned for cuBLAS. */
+  /** A row's margins and loss, padded to keep rows aligned for cuBLAS. */
   static int stride(int outputs) {
     return (outputs + 2) & ~1;
   }
@@ -484,6 +585,12 @@ public final class GpuSamples extends Samples {
         buffer = comm.allocate(ElementType.FLOAT64, doubles);
       }
       return address(buffer);
+    }
+
+    long fill(double[] values) {
+      long start = reserve(values.length);
+      requireNonNull(buffer).slice(0, values.length).copyFrom(values);
+      return start;
     }
 
     @Override

@@ -5,6 +5,7 @@ import ai.rapids.cudf.ColumnView;
 import ai.rapids.cudf.DType;
 import ai.rapids.cudf.Table;
 import io.sparknccl.internal.cuda.CudaDevices;
+import io.sparknccl.internal.ml.data.Folds;
 import io.sparknccl.internal.ml.data.LabelReader;
 import io.sparknccl.internal.ml.data.RowNumbers;
 import io.sparknccl.internal.ml.data.SampleSummary;
@@ -36,7 +37,7 @@ import org.apache.spark.sql.types.StructType;
 public final class TableSamples implements AutoCloseable {
   private final TrainingColumns columns;
 
-  /** The label, the offset and the weight, where there are any. */
+  /** The columns after the features. */
   private final StructType numbers;
 
   private final Closer held = new Closer();
@@ -58,6 +59,7 @@ public final class TableSamples implements AutoCloseable {
         .map(this::cut)
         .forEach(
             (partition, tables) -> {
+              columns.drawnFolds().ifPresent(folds -> draw(folds, partition, tables));
               // The order in which the pack job numbers the rows of a small partition.
               List<DeviceBlock> own =
                   tables.stream()
@@ -69,7 +71,7 @@ public final class TableSamples implements AutoCloseable {
                   b ->
                       summaries.merge(
                           partition,
-                          SampleSummary.of(b.share(), b.numbers().labels(), columns),
+                          SampleSummary.of(b.share(), b.numbers(), columns),
                           SampleSummary::plus));
             });
     return summaries;
@@ -103,10 +105,22 @@ public final class TableSamples implements AutoCloseable {
   private List<DeviceBlock> cut(Table table) {
     int rows = (int) table.getRowCount();
     RowNumbers read = readNumbers(table);
+    if (columns
+        .drawnFolds()
+        .isPresent()) { // Until all tables are read, a row has its place in its table for a fold.
+      Arrays.setAll(read.folds(), row -> row);
+    }
     try (Closer closer = new Closer()) {
-      ColumnVector features = asDoubles(table.getColumn(0), closer);
+      ColumnVector given = table.getColumn(0);
+      // An array is dense, and the values of a narrow block are checked when it is made.
+      boolean checkLater =
+          columns.valueBytes() == Float.BYTES && !given.getType().equals(DType.STRUCT);
+      ColumnVector features = checkLater ? given : asDoubles(given, closer);
       ListColumn all = ListColumn.of(features);
-      int size = all.validity() != 0 || all.valueValidity() != 0 ? 0 : all.lengthIfFinite();
+      int size =
+          all.validity() != 0 || all.valueValidity() != 0
+              ? 0
+              : checkLater ? all.length() : all.lengthIfFinite();
       if (size <= 0) {
         throw new SourceDeclined("some features are null or empty");
       }
@@ -124,12 +138,44 @@ public final class TableSamples implements AutoCloseable {
                             && dense == (kinds == null || kinds[r] == VectorFields.DENSE))
                 .toArray();
         if (chosen.length > 0) {
-          ListColumn own = ListColumn.of(held.add(gather(features, chosen)));
-
-          made.add(new DeviceBlock(own, size, dense, read.pick(chosen)));
+          made.add(block(closer.add(gather(features, chosen)), size, dense, read.pick(chosen)));
         }
       }
       return made;
+    }
+  }
+
+  /** Holds on to a column's values, as the fit will keep them. */
+  private DeviceBlock block(ColumnVector features, int size, boolean dense, RowNumbers own) {
+    ListColumn column = ListColumn.of(features);
+    if (!dense || columns.valueBytes() == Double.BYTES) {
+      held.add(features.incRefCount());
+      return new DeviceBlock(column, column.values(), dense ? Double.BYTES : 0, size, own);
+    }
+    try (Closer closer = new Closer()) {
+      ColumnView lists =
+          features.getType().equals(DType.STRUCT)
+              ? closer.add(features.getChildColumnView(VectorFields.VALUES))
+              : features;
+      ColumnVector floats = held.add(closer.add(lists.getChildColumnView(0)).castTo(DType.FLOAT32));
+      // No sum of finite floats overflows a double.
+      if (!Double.isFinite(closer.add(floats.sum(DType.FLOAT64)).getDouble())) {
+        throw new SourceDeclined("a value is not a finite float");
+      }
+      return new DeviceBlock(column, Tables.data(floats), Float.BYTES, size, own);
+    }
+  }
+
+  /** Takes the blocks of each of a partition's tables, in order. They have all of its rows. */
+  private static void draw(Folds folds, int partition, List<List<DeviceBlock>> tables) {
+    long before = 0;
+    for (List<DeviceBlock> table : tables) {
+      long first = before;
+      for (DeviceBlock block : table) {
+        double[] places = block.numbers().folds();
+        Arrays.setAll(places, row -> folds.draw(partition, first + (long) places[row]));
+        before += places.length;
+      }
     }
   }
 

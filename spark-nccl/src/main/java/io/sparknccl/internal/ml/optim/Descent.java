@@ -1,9 +1,10 @@
 package io.sparknccl.internal.ml.optim;
-import java.util.ArrayList;
-import org.jspecify.annotations.Nullable;
-import java.util.List;
+
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Deque;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** One run of a quasi-Newton method: where it is, and the latest steps that led there. */
 abstract class Descent {
@@ -40,7 +41,11 @@ abstract class Descent {
     /** The gradient with that penalty. */
     Vec slope;
 
-    Position(Vec x, Vec gradient) { this.x = x; this.gradient = gradient; this.slope = gradient; }
+    Position(Vec x, Vec gradient) {
+      this.x = x;
+      this.gradient = gradient;
+      this.slope = gradient;
+    }
   }
 
   Descent(Space space, Optimizer.Objective objective, double[] start) {
@@ -61,22 +66,38 @@ abstract class Descent {
   abstract void move(double step, Vec target);
 
   /** Sets the total and the slope of a position that has its value and its gradient. */
-  void penalise(Position position) { position.total = position.value; position.slope = position.gradient; }
+  void penalise(Position position) {
+    position.total = position.value;
+    position.slope = position.gradient;
+  }
 
   /** Whether the method has a reason of its own to stop here. */
-  boolean isStationary() { return false; }
+  boolean isStationary() {
+    return false;
+  }
 
   /** Returns whether the history should take a correction. */
-  boolean accepts(Correction correction) { return true; }
+  boolean accepts(Correction correction) {
+    return true;
+  }
 
-  final void start() { evaluate(here); }
+  final void start() {
+    evaluate(here);
+  }
 
-  /** Makes one iteration, and returns whether it could. If not, it stays where it is, and forgets its history. */
+  /**
+   * Makes one iteration, and returns whether it could. If not, it stays where it is, and forgets
+   * its history.
+   */
   final boolean advance(boolean first) {
     try {
       chooseDirection(first);
       latest = null;
-      probe(chooseStep(new LineSearch(new LineSearch.Probe(0, here.total, here.slope.dot(direction)), this::probe), first));
+      probe(
+          chooseStep(
+              new LineSearch(
+                  new LineSearch.Probe(0, here.total, here.slope.dot(direction)), this::probe),
+              first));
     } catch (LineSearch.Failed e) {
       history.forEach(this::recycle);
       history.clear();
@@ -90,16 +111,23 @@ abstract class Descent {
     Correction correction = new Correction(s, y, s.dot(y));
     if (accepts(correction)) {
       history.add(correction);
-      if (history.size() > CORRECTIONS) { recycle(history.remove(0)); }
+      if (history.size() > CORRECTIONS) {
+        recycle(history.remove(0));
+      }
       trial.x = allocate();
       trial.gradient = allocate();
     }
     return true;
   }
 
-  final Vec allocate() { return spare.isEmpty() ? space.allocate(direction.length()) : spare.pop(); }
+  final Vec allocate() {
+    return spare.isEmpty() ? space.allocate(direction.length()) : spare.pop();
+  }
 
-  private void recycle(Correction correction) { spare.push(correction.s()); spare.push(correction.y()); }
+  private void recycle(Correction correction) {
+    spare.push(correction.s());
+    spare.push(correction.y());
+  }
 
   /** Leaves the trial position at a step. */
   private LineSearch.Probe probe(double step) {
@@ -111,5 +139,8 @@ abstract class Descent {
     return latest;
   }
 
-  private void evaluate(Position position) { position.value = objective.evaluate(position.x, position.gradient); penalise(position); }
+  private void evaluate(Position position) {
+    position.value = objective.evaluate(position.x, position.gradient);
+    penalise(position);
+  }
 }

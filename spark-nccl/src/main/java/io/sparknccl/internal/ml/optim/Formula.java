@@ -1,7 +1,8 @@
 package io.sparknccl.internal.ml.optim;
 
 /**
- * What {@link Vec#set} computes from a number t and from up to four elements a, b, c and d. The kernels in vectors.cu do the same.
+ * What {@link Vec#set} computes from a number t and from up to four elements a, b, c and d. The
+ * kernels in vectors.cu do the same.
  */
 public enum Formula {
   /** t a. */
@@ -37,11 +38,14 @@ public enum Formula {
       case MAGNITUDE -> t * Math.abs(a);
       case WHERE_POSITIVE -> b > 0 ? a : 0;
       case OPPOSING -> a * b < 0 ? a : 0;
-      case PSEUDO_GRADIENT -> a > 0 || (a == 0 && b < -c) ? b + c : a < 0 || b > c ? b - c : c == 0 ? b : 0;
-      case STEP_IN_ORTHANT -> Math.signum(a + t * b) == Math.signum(a == 0 ? -c : a) ? a + t * b : 0;
+      case PSEUDO_GRADIENT ->
+          a > 0 || (a == 0 && b < -c) ? b + c : a < 0 || b > c ? b - c : c == 0 ? b : 0;
+      case STEP_IN_ORTHANT ->
+          Math.signum(a + t * b) == Math.signum(a == 0 ? -c : a) ? a + t * b : 0;
       case STEP_IN_BOUNDS -> Math.max(c, Math.min(d, a + t * b));
       case BREAKPOINT -> b == 0 ? Double.POSITIVE_INFINITY : ((b < 0 ? c : d) - a) / b;
-      case STEP_TO_BOUNDS -> BREAKPOINT.of(t, a, b, c, d) <= t ? (b < 0 ? c : d) : STEP_IN_BOUNDS.of(t, a, b, c, d);
+      case STEP_TO_BOUNDS ->
+          BREAKPOINT.of(t, a, b, c, d) <= t ? (b < 0 ? c : d) : STEP_IN_BOUNDS.of(t, a, b, c, d);
       case FREE -> a == b || a == c ? 0 : 1;
     };
   }

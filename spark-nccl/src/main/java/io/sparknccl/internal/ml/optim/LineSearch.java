@@ -1,8 +1,10 @@
 package io.sparknccl.internal.ml.optim;
+
 import java.util.function.DoubleFunction;
 
 /**
- * Chooses the length of a step. The constants, and the order of the trials, are those of the searches that MLlib uses, so that both take the same steps.
+ * Chooses the length of a step. The constants, and the order of the trials, are those of the
+ * searches that MLlib uses, so that both take the same steps.
  *
  * @param start the function at the step 0
  * @param line evaluates it at any other
@@ -20,17 +22,22 @@ record LineSearch(Probe start, DoubleFunction<Probe> line) {
   static final class Failed extends RuntimeException {
     private static final long serialVersionUID = 1;
 
-    Failed() { super(null, null, false, false); }
+    Failed() {
+      super(null, null, false, false);
+    }
   }
 
   /**
-   * Returns a step that meets the strong Wolfe conditions, or the longest if the function still falls there (Nocedal and Wright's algorithm 3.5).
+   * Returns a step that meets the strong Wolfe conditions, or the longest if the function still
+   * falls there (Nocedal and Wright's algorithm 3.5).
    *
    * @param trials to pass the minimum
    * @param refinements to close in on it
    */
   double wolfe(double first, double longest, int trials, int refinements) {
-    if (start.slope() > 0) { throw new Failed(); }
+    if (start.slope() > 0) {
+      throw new Failed();
+    }
     Probe before = start;
     double step = first;
     for (int trial = 0; trial < trials; trial++) {
@@ -64,10 +71,17 @@ record LineSearch(Probe start, DoubleFunction<Probe> line) {
       double factor = shrink;
       if (!isTooHigh(step, trial == 1 ? assumed : line.apply(step).value())) {
         double slope = line.apply(step).slope();
-        factor = slope < CURVATURE * start.slope() ? 2.1 : slope > -CURVATURE * start.slope() ? shrink : 1;
+        factor =
+            slope < CURVATURE * start.slope()
+                ? 2.1
+                : slope > -CURVATURE * start.slope() ? shrink : 1;
       }
-      if (factor != 1 && (step * factor < LEAST_STEP || step * factor > 1 / LEAST_STEP)) { throw new Failed(); }
-      if (factor == 1 || trial == BACKTRACKS) { return step; }
+      if (factor != 1 && (step * factor < LEAST_STEP || step * factor > 1 / LEAST_STEP)) {
+        throw new Failed();
+      }
+      if (factor == 1 || trial == BACKTRACKS) {
+        return step;
+      }
       step *= factor;
     }
   }
@@ -75,8 +89,11 @@ record LineSearch(Probe start, DoubleFunction<Probe> line) {
   /** A minimum lies between the best probe so far and the other. */
   private double refine(Probe best, Probe other, int refinements) {
     for (int i = 0; i < refinements; i++) {
-      double step = best.step() > other.step() ? interpolate(other, best) : interpolate(best, other);
-      if (Double.isNaN(step)) { break; }
+      double step =
+          best.step() > other.step() ? interpolate(other, best) : interpolate(best, other);
+      if (Double.isNaN(step)) {
+        break;
+      }
       Probe probe = line.apply(step);
       if (isTooHigh(step, probe.value()) || probe.value() >= best.value()) {
         other = probe;
@@ -90,16 +107,22 @@ record LineSearch(Probe start, DoubleFunction<Probe> line) {
     throw new Failed();
   }
 
-  private boolean isTooHigh(double step, double value) { return value > start.value() + DECREASE * step * start.slope(); }
+  private boolean isTooHigh(double step, double value) {
+    return value > start.value() + DECREASE * step * start.slope();
+  }
 
-  private boolean isFlat(Probe probe) { return Math.abs(probe.slope()) <= CURVATURE * Math.abs(start.slope()); }
+  private boolean isFlat(Probe probe) {
+    return Math.abs(probe.slope()) <= CURVATURE * Math.abs(start.slope());
+  }
 
   /** The minimum of the cubic through both, kept a tenth of their distance away from each. */
   private static double interpolate(Probe left, Probe right) {
     double width = right.step() - left.step();
     double bend = left.slope() + right.slope() - 3 * (right.value() - left.value()) / width;
     double root = Math.sqrt(bend * bend - left.slope() * right.slope());
-    double step = right.step() - width * (right.slope() + root - bend) / (right.slope() - left.slope() + 2 * root);
+    double step =
+        right.step()
+            - width * (right.slope() + root - bend) / (right.slope() - left.slope() + 2 * root);
     return Math.max(left.step() + 0.1 * width, Math.min(left.step() + 0.9 * width, step));
   }
 }

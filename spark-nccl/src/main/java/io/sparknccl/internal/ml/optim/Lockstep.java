@@ -62,12 +62,27 @@ public final class Lockstep {
 
   /** Fills {@code total} with the sum of all ranks' gradients. */
   public void evaluate(double[] values, double[] total) {
-    coefficients.copyFrom(values); sum(); gradient.copyTo(total); }
+    coefficients.copyFrom(values);
+    sum();
+    gradient.copyTo(total);
+  }
 
-/** The same for vectors, which stay in their space. */
-public void evaluate(Vec values, Vec total) { values.copyTo(coefficients); sum(); total.copyFrom(gradient); }
+  /** The same for vectors, which stay in their space. */
+  public void evaluate(Vec values, Vec total) {
+    values.copyTo(coefficients);
+    sum();
+    total.copyFrom(gradient);
+  }
 
-private void sum() { comm.checkHealth(); if (comm.size() == 1) { local.accept(coefficients, gradient); } else { comm.broadcast(message, 0); contribute(); } }
+  private void sum() {
+    comm.checkHealth();
+    if (comm.size() == 1) {
+      local.accept(coefficients, gradient);
+    } else {
+      comm.broadcast(message, 0);
+      contribute();
+    }
+  }
 
   private void serve() {
     double[] flag = new double[1];

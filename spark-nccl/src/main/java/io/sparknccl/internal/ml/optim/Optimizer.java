@@ -1,28 +1,24 @@
 package io.sparknccl.internal.ml.optim;
-import java.util.Collections;
-import java.util.Deque;
-import java.util.ArrayDeque;
 
-import io.sparknccl.internal.comm.RangeSplitter;
 import io.sparknccl.internal.rendezvous.Messages;
 import java.io.Serializable;
-import java.lang.invoke.LambdaConversionException;
-import java.lang.invoke.LambdaMetafactory;
-import java.lang.invoke.MethodHandle;
-import java.lang.invoke.MethodHandles;
-import java.lang.invoke.MethodType;
-import java.util.Arrays;
+import java.util.ArrayDeque;
+import java.util.Collections;
+import java.util.Deque;
 import java.util.Optional;
 import java.util.function.DoubleConsumer;
 import java.util.stream.DoubleStream;
 import org.jspecify.annotations.Nullable;
 
-/** L-BFGS, OWL-QN and L-BFGS-B, with MLlib's steps and stopping rules, on vectors in any {@link Space}. */
+/**
+ * L-BFGS, OWL-QN and L-BFGS-B, with MLlib's steps and stopping rules, on vectors in any {@link
+ * Space}.
+ */
 public record Optimizer(int maxIterations, double tolerance) implements Serializable {
   /** A run has converged when this many iterations together have gained next to nothing. */
-private static final int LEVEL_ITERATIONS = 20;
+  private static final int LEVEL_ITERATIONS = 20;
 
-private static final double LEAST_GRADIENT = 1e-8;
+  private static final double LEAST_GRADIENT = 1e-8;
 
   /** A smooth function. */
   public interface Objective {
@@ -61,23 +57,32 @@ private static final double LEAST_GRADIENT = 1e-8;
     return 2 * Math.min(maxIterations, Descent.CORRECTIONS) + 10;
   }
 
-
   /**
    * Runs until it converges or has made its iterations.
    *
    * @param l1 each coordinate's L1 penalty, or null for none
    * @param listener hears each value of the history
    */
-  public Solution minimize(Space space, Objective objective, double[] start, double @Nullable [] l1, DoubleConsumer listener) {
-    return run(l1 == null ? new Lbfgs(space, objective, start) : new OwlQn(space, objective, start, l1), listener);
+  public Solution minimize(
+      Space space,
+      Objective objective,
+      double[] start,
+      double @Nullable [] l1,
+      DoubleConsumer listener) {
+    return run(
+        l1 == null ? new Lbfgs(space, objective, start) : new OwlQn(space, objective, start, l1),
+        listener);
   }
 
   /** The same within bounds, where it starts. */
-  public Solution minimize(Space space, Objective objective, double[] start, Bounds bounds, DoubleConsumer listener) {
+  public Solution minimize(
+      Space space, Objective objective, double[] start, Bounds bounds, DoubleConsumer listener) {
     return run(new BoundedLbfgs(space, objective, start, bounds), listener);
   }
 
-  /** As in MLlib, a failed iteration repeats its value in the history, and two in a row end the run. */
+  /**
+   * As in MLlib, a failed iteration repeats its value in the history, and two in a row end the run.
+   */
   private Solution run(Descent descent, DoubleConsumer listener) {
     DoubleStream.Builder history = DoubleStream.builder();
     Deque<Double> recent = new ArrayDeque<>();
@@ -86,21 +91,40 @@ private static final double LEAST_GRADIENT = 1e-8;
     for (int iterations = 0, failures = 0; ; ) {
       double value = descent.here.total;
       if (!Double.isFinite(value)) {
-        throw new ArithmeticException("Cannot minimise: the objective is " + value + " after " + Messages.count(iterations, "iteration") + ".");
+        throw new ArithmeticException(
+            "Cannot minimise: the objective is "
+                + value
+                + " after "
+                + Messages.count(iterations, "iteration")
+                + ".");
       }
       history.add(value);
       listener.accept(value);
-      boolean level = recent.size() == LEVEL_ITERATIONS && Math.abs(Collections.max(recent) - value) <= tolerance * Math.abs(initial);
-      Stop stop = failures == 2 ? Stop.LINE_SEARCH_FAILED
-         : descent.isStationary() ? Stop.CONVERGED
-         : iterations >= maxIterations ? Stop.MAX_ITERATIONS
-         : level || descent.here.slope.norm() <= Math.max(tolerance * Math.abs(value), LEAST_GRADIENT) ? Stop.CONVERGED : null;
-      if (stop != null) { return new Solution(descent.here.x.toArray(), history.build().toArray(), stop); }
+      boolean level =
+          recent.size() == LEVEL_ITERATIONS
+              && Math.abs(Collections.max(recent) - value) <= tolerance * Math.abs(initial);
+      Stop stop =
+          failures == 2
+              ? Stop.LINE_SEARCH_FAILED
+              : descent.isStationary()
+                  ? Stop.CONVERGED
+                  : iterations >= maxIterations
+                      ? Stop.MAX_ITERATIONS
+                      : level
+                              || descent.here.slope.norm()
+                                  <= Math.max(tolerance * Math.abs(value), LEAST_GRADIENT)
+                          ? Stop.CONVERGED
+                          : null;
+      if (stop != null) {
+        return new Solution(descent.here.x.toArray(), history.build().toArray(), stop);
+      }
       failures = descent.advance(iterations == 0) ? 0 : failures + 1;
       if (failures == 0) {
         iterations++;
         recent.add(descent.here.total);
-        if (recent.size() > LEVEL_ITERATIONS) { recent.remove(); }
+        if (recent.size() > LEVEL_ITERATIONS) {
+          recent.remove();
+        }
       }
     }
   }

@@ -9,5 +9,6 @@ public interface Space extends AutoCloseable {
   Vec of(double[] values);
 
   /** Frees all its vectors. */
-  @Override void close();
+  @Override
+  void close();
 }

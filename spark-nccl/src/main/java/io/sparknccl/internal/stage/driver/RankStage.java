@@ -84,7 +84,8 @@ final class RankStage {
     Optional<String> id = backend.takeUniqueId(spec.settings());
     id.ifPresent(value -> properties.put(UniqueIds.PROPERTY, value));
     Round round = server.open(spec.ranks(), spec.settings().timeout(), backend.rosterCheck());
-    round.onNote(PROGRESS::info);
+    StatusLine status = new StatusLine();
+    round.onNote(note -> status.take(note, PROGRESS::info));
     round.onWarning(PROGRESS::warn);
     RankTask task = new RankTask(spec, round.id(), work, collector);
     Sink sink = call.sink();
@@ -96,7 +97,7 @@ final class RankStage {
     warm = List.of();
     Checkpoint checkpoint = sink.isLasting() ? Checkpoint.create(results) : null;
     Outcome outcome;
-    try {
+    try (status) {
       List<byte[]> reports =
           new BarrierJob(server, round)
               .run(results, own -> sink.report(own, checkpoint), call.profile(), properties);

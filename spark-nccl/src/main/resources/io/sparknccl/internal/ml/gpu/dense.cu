@@ -1,4 +1,4 @@
-// Kernels on dense matrices, stored by rows.
+// Kernels on dense matrices, stored by rows. The rows' own values are of the type REAL.
 #include "losses.cuh"
 
 // Adds a value over the 8 rows of a 32 x 8 block, for the threads of its first row.
@@ -31,7 +31,7 @@ extern "C" __global__ void sum_rows(const double* __restrict__ matrix, count_t r
 }
 
 // As sum_rows, for w (x - centre) in the first half of each output row and its square in the second.
-extern "C" __global__ void dense_moments(const double* __restrict__ x,
+extern "C" __global__ void dense_moments(const REAL* __restrict__ x,
                                          const double* __restrict__ weights, count_t rows,
                                          int features, const double* __restrict__ centre,
                                          double* __restrict__ out) {
@@ -57,7 +57,7 @@ extern "C" __global__ void dense_moments(const double* __restrict__ x,
 }
 
 // Each row's squared distance from the origin. A warp takes a row.
-extern "C" __global__ void dense_distances(const double* __restrict__ x, count_t rows, int features,
+extern "C" __global__ void dense_distances(const REAL* __restrict__ x, count_t rows, int features,
                                            const double* __restrict__ origin,
                                            double* __restrict__ distances) {
   const count_t row = thread_number() / 32;
@@ -72,7 +72,7 @@ extern "C" __global__ void dense_distances(const double* __restrict__ x, count_t
 }
 
 // Subtracts a point from every row. A warp takes a row.
-extern "C" __global__ void dense_subtract(double* __restrict__ x, count_t rows, int features,
+extern "C" __global__ void dense_subtract(REAL* __restrict__ x, count_t rows, int features,
                                           const double* __restrict__ point) {
   const count_t row = thread_number() / 32;
   if (row >= rows) return;
@@ -80,13 +80,13 @@ extern "C" __global__ void dense_subtract(double* __restrict__ x, count_t rows, 
 }
 
 // A warp takes a row.
-extern "C" __global__ void dense_normalize(double* x, count_t rows, int features, double* failed) {
+extern "C" __global__ void dense_normalize(REAL* x, count_t rows, int features, double* failed) {
   const count_t row = thread_number() / 32;
   if (row < rows) normalize(x + row * features, features, failed);
 }
 
 // Writes z = sqrt(w) ((features, label) - centre), with zeros for the features if x is null.
-extern "C" __global__ void centre_dense(const double* __restrict__ x,
+extern "C" __global__ void centre_dense(const REAL* __restrict__ x,
                                         const double* __restrict__ labels,
                                         const double* __restrict__ weights, count_t rows,
                                         int features, const double* __restrict__ centre,
@@ -143,4 +143,46 @@ extern "C" __global__ void apply_loss(double* __restrict__ margins, count_t rows
     if (loss == HUBER) own[2] = more;
   }
   if (real && member == 0) own[outputs] = row_loss;
+}
+
+// As apply_loss for several models, each of which leaves out a fold. A thread takes one model of one
+// row. After all multipliers, a row has each model's loss and further sums.
+extern "C" __global__ void apply_losses(double* __restrict__ margins, count_t rows, int models,
+                                        int outputs, int stride, int loss,
+                                        const double* __restrict__ intercepts,
+                                        const double* __restrict__ labels,
+                                        const double* __restrict__ weights,
+                                        const double* __restrict__ folds,
+                                        const double* __restrict__ held_out) {
+  const count_t row = thread_number() / models;
+  const int model = thread_number() % models;
+  if (row >= rows) return;
+  const double label = labels[row];
+  const double weight = folds != nullptr && folds[row] == held_out[model] ? 0 : weights[row];
+  const double* constants = intercepts + model * outputs;
+  double* own = margins + row * stride + model * outputs;
+  double* sums = margins + row * stride + models * outputs + (loss == HUBER ? 2 : 1) * model;
+  double row_loss = 0;
+  double more = 0;
+  if (weight == 0) {
+    for (int k = 0; k < outputs; k++) own[k] = 0;
+  } else if (loss == SOFTMAX) {
+    double most = -infinity();
+    for (int k = 0; k < outputs; k++) most = fmax(most, own[k] += constants[k]);
+    const double behind = most - own[(int)label];
+    double sum = 0;
+    for (int k = 0; k < outputs; k++) sum += own[k] = exp(own[k] - most);
+    for (int k = 0; k < outputs; k++) own[k] = own[k] * (weight / sum) - (k == label ? weight : 0);
+    row_loss = weight * (behind + log(sum));
+  } else {
+    const double margin = own[0] + constants[0];
+    row_loss = scalar_loss(loss, intercepts + models + 2 * model, margin, label, weight, own[0], more);
+  }
+  sums[0] = row_loss;
+  if (loss == HUBER) sums[1] = more;
+}
+
+extern "C" __global__ void widen(const REAL* __restrict__ x, count_t count, double* __restrict__ wide) {
+  const count_t at = thread_number();
+  if (at < count) wide[at] = x[at];
 }

@@ -8,10 +8,11 @@
 // The sums after the features' gradient: the intercept's, the loss, and Loss.moreSums.
 constexpr int TAIL = LOSS == HUBER ? 3 : 2;
 constexpr int WARPS = 8;
-constexpr int ROWS = COLUMNS < 4 ? 8 : 32 / COLUMNS;
+// Twice as many rows of floats keep as many bytes on their way.
+constexpr int ROWS = (COLUMNS < 4 ? 8 : 32 / COLUMNS) * (8 / sizeof(REAL));
 
 extern "C" __global__ void __launch_bounds__(32 * WARPS, COLUMNS <= 8 ? 2 : 1)
-    dense_pass(const double* __restrict__ x, const double* __restrict__ labels,
+    dense_pass(const REAL* __restrict__ x, const double* __restrict__ labels,
                const double* __restrict__ weights, count_t rows, int features,
                const double* __restrict__ coefficients, double* __restrict__ partials) {
   __shared__ double linear[32 * COLUMNS];
@@ -31,11 +32,11 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS, COLUMNS <= 8 ? 2 : 1)
   double more_sum = 0;
   const count_t step = (count_t)gridDim.x * WARPS * ROWS;
   for (count_t first = ((count_t)blockIdx.x * WARPS + warp) * ROWS; first < rows; first += step) {
-    double values[ROWS][COLUMNS];
+    REAL values[ROWS][COLUMNS];
 #pragma unroll
     for (int r = 0; r < ROWS; r++) {
       // Past the end, the last row stands in with no weight.
-      const double* row = x + min(first + r, rows - 1) * features + lane;
+      const REAL* row = x + min(first + r, rows - 1) * features + lane;
 #pragma unroll
       for (int c = 0; c < COLUMNS; c++) {
         values[r][c] = 32 * c + lane < features ? __ldcs(row + 32 * c) : 0;

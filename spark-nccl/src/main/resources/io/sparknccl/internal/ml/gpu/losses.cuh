@@ -47,9 +47,10 @@ __device__ inline count_t thread_number() {
 }
 
 // Scales values to length 1. The whole warp must call it.
-__device__ inline void normalize(double* values, count_t count, double* failed) {
+template <typename T>
+__device__ inline void normalize(T* values, count_t count, double* failed) {
   double squares = 0;
-  for (count_t at = threadIdx.x % 32; at < count; at += 32) squares += values[at] * values[at];
+  for (count_t at = threadIdx.x % 32; at < count; at += 32) squares += (double)values[at] * values[at];
   const double factor = 1 / sqrt(group_sum(squares, 32));
   if (!(factor > 0 && isfinite(factor))) *failed = 1;
   for (count_t at = threadIdx.x % 32; at < count; at += 32) values[at] *= factor;

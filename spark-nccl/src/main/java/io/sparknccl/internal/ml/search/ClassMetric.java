@@ -1,0 +1,122 @@
+package io.sparknccl.internal.ml.search;
+
+import io.sparknccl.ReduceOp;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.DoubleStream;
+import java.util.stream.IntStream;
+
+/**
+ * A metric of Spark's MulticlassClassificationEvaluator.
+ *
+ * @param label the class of the metrics that are of one
+ * @param eps the least probability, for the log loss
+ */
+public record ClassMetric(String name, double label, double beta, double eps) implements Metric {
+  public static final Set<String> NAMES =
+      Set.of(
+          "f1",
+          "accuracy",
+          "hammingLoss",
+          "logLoss",
+          "weightedPrecision",
+          "weightedRecall",
+          "weightedTruePositiveRate",
+          "weightedFalsePositiveRate",
+          "weightedFMeasure",
+          "precisionByLabel",
+          "recallByLabel",
+          "truePositiveRateByLabel",
+          "falsePositiveRateByLabel",
+          "fMeasureByLabel");
+
+  /**
+   * The weights of one class's rows, of the rows that were taken for it, and of those that are
+   * both.
+   */
+  private record Counts(double actual, double predicted, double both) {}
+
+  @Override
+  public Predictor.Output output() {
+    return name.equals("logLoss") ? Predictor.Output.LIKELIHOOD : Predictor.Output.PREDICTION;
+  }
+
+  @Override
+  public Total measure(Validation rows, double[] values) {
+    if (name.equals("logLoss")) {
+      double[] own = {
+        Arrays.stream(rows.weights()).sum(),
+        IntStream.range(0, rows.size())
+            .mapToDouble(
+                row ->
+                    -rows.weights()[row]
+                        * (values[row] > 1 - eps
+                            ? Math.log1p(-eps)
+                            : Math.log(Math.max(eps, values[row]))))
+            .sum()
+      };
+      return comm -> {
+        double[] sums = comm.allReduce(own, ReduceOp.SUM);
+        return sums[1] / sums[0];
+      };
+    }
+    int classes =
+        1
+            + (int)
+                DoubleStream.concat(Arrays.stream(values), Arrays.stream(rows.labels()))
+                    .max()
+                    .orElse(0);
+    double[] own = new double[3 * classes];
+    for (int row = 0; row < values.length; row++) {
+      int actual = (int) rows.labels()[row];
+      double weight = rows.weights()[row];
+      own[3 * actual] += weight;
+      own[3 * (int) values[row] + 1] += weight;
+      own[3 * actual + 2] += values[row] == actual ? weight : 0;
+    }
+    return comm -> {
+      double[] sums =
+          comm.allReduce(
+              Arrays.copyOf(own, comm.allReduce(new int[] {own.length}, ReduceOp.MAX)[0]),
+              ReduceOp.SUM);
+      return of(
+          IntStream.range(0, sums.length / 3)
+              .mapToObj(c -> new Counts(sums[3 * c], sums[3 * c + 1], sums[3 * c + 2]))
+              .toList());
+    };
+  }
+
+  private double of(List<Counts> classes) {
+    double total = classes.stream().mapToDouble(Counts::actual).sum();
+    if (!name.endsWith("ByLabel")) {
+      return classes.stream()
+          .filter(counts -> counts.actual() > 0)
+          .mapToDouble(counts -> of(counts, total) * counts.actual() / total)
+          .sum();
+    } else if (label != Math.rint(label)
+        || label >= classes.size()
+        || classes.get((int) label).actual() == 0) {
+      throw new IllegalArgumentException(
+          "Invalid metricLabel " + label + ": no validation row has that label.");
+    }
+    return of(classes.get((int) label), total);
+  }
+
+  private double of(Counts counts, double total) {
+    double recall = counts.both() / counts.actual();
+    double precision = counts.predicted() == 0 ? 0 : counts.both() / counts.predicted();
+    double square = name.equals("f1") ? 1 : beta * beta;
+    return switch (name) {
+      case "hammingLoss" -> (counts.actual() - counts.both()) / counts.actual();
+      case "weightedPrecision", "precisionByLabel" -> precision;
+      case "weightedFalsePositiveRate", "falsePositiveRateByLabel" ->
+          (counts.predicted() - counts.both()) / (total - counts.actual());
+      case "f1", "weightedFMeasure", "fMeasureByLabel" ->
+          precision + recall == 0
+              ? 0
+              : (1 + square) * precision * recall / (square * precision + recall);
+      default -> recall;
+    };
+  }
+}

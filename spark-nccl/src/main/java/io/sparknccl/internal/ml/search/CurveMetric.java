@@ -1,0 +1,132 @@
+package io.sparknccl.internal.ml.search;
+
+import io.sparknccl.Communicator;
+import io.sparknccl.ReduceOp;
+import java.util.Arrays;
+import java.util.Set;
+import java.util.function.IntToDoubleFunction;
+import java.util.function.ToDoubleBiFunction;
+import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
+
+/**
+ * The exact area under a curve of Spark's BinaryClassificationEvaluator. Each rank takes one range
+ * of the scores, so that none holds them all.
+ *
+ * @param roc whether it is the ROC curve, or else that of precision and recall
+ */
+public record CurveMetric(boolean roc, Predictor.Output output) implements Metric {
+  public static final Set<String> NAMES = Set.of("areaUnderROC", "areaUnderPR");
+
+  /** How many of each rank's scores choose the ranges. */
+  private static final int SAMPLES = 64;
+
+  /** Distinct scores in ascending order, and the weights of the rows that have each. */
+  @SuppressWarnings("ArrayRecordComponent") // They are never compared.
+  private record Tally(double[] scores, double[] positives, double[] negatives) {
+    static Tally of(double[] scores, IntToDoubleFunction positive, IntToDoubleFunction negative) {
+      // Adding zero turns -0.0 into 0.0.
+      double[] sorted = Arrays.stream(scores).map(score -> score + 0.0).toArray();
+      Arrays.sort(sorted);
+      double[] distinct =
+          IntStream.range(0, sorted.length)
+              .filter(i -> i == 0 || Double.compare(sorted[i], sorted[i - 1]) != 0)
+              .mapToDouble(i -> sorted[i])
+              .toArray();
+      Tally tally = new Tally(distinct, new double[distinct.length], new double[distinct.length]);
+      for (int i = 0; i < scores.length; i++) {
+        int at = Arrays.binarySearch(distinct, scores[i] + 0.0);
+        tally.positives[at] += positive.applyAsDouble(i);
+        tally.negatives[at] += negative.applyAsDouble(i);
+      }
+      return tally;
+    }
+  }
+
+  @Override
+  public Total measure(Validation rows, double[] scores) {
+    Tally own =
+        Tally.of(
+            scores,
+            row -> rows.labels()[row] > 0.5 ? rows.weights()[row] : 0,
+            row -> rows.labels()[row] > 0.5 ? 0 : rows.weights()[row]);
+    return comm -> area(comm, comm.size() == 1 ? own : exchange(comm, own));
+  }
+
+  /** Gives rank 0 the lowest range of all ranks' scores, and so on. */
+  private static Tally exchange(Communicator comm, Tally own) {
+    double[] scores = own.scores();
+    double[] samples =
+        comm.allGather(
+            IntStream.range(0, SAMPLES)
+                .mapToDouble(
+                    i ->
+                        scores.length == 0
+                            ? Double.NaN
+                            : scores[(int) ((long) i * scores.length / SAMPLES)])
+                .toArray());
+    double[] sorted =
+        Arrays.stream(samples).filter(score -> !Double.isNaN(score)).sorted().toArray();
+    long[] sent = new long[comm.size()];
+    for (int rank = 0, from = 0; rank < sent.length; rank++) {
+      int to = scores.length;
+      if (rank + 1 < sent.length && sorted.length > 0) {
+        int found =
+            Arrays.binarySearch(scores, sorted[(int) ((rank + 1L) * sorted.length / sent.length)]);
+        to = found < 0 ? ~found : found;
+      }
+      sent[rank] = (long) to - from;
+      from = to;
+    }
+    long[] received = new long[sent.length];
+    comm.allToAll(comm.wrap(sent), comm.wrap(received));
+    UnaryOperator<double[]> swap =
+        values -> {
+          double[] arrived = new double[Math.toIntExact(Arrays.stream(received).sum())];
+          comm.allToAll(comm.wrap(values), sent, comm.wrap(arrived), received);
+          return arrived;
+        };
+    double[] positives = swap.apply(own.positives());
+    double[] negatives = swap.apply(own.negatives());
+    return Tally.of(swap.apply(scores), i -> positives[i], i -> negatives[i]);
+  }
+
+  /** Adds trapezoids, from the highest score down. */
+  private double area(Communicator comm, Tally own) {
+    double[] all =
+        comm.allGather(
+            new double[] {
+              Arrays.stream(own.positives()).sum(),
+              Arrays.stream(own.negatives()).sum(),
+              own.scores().length
+            });
+    ToDoubleBiFunction<Integer, Integer> from =
+        (rank, kind) ->
+            IntStream.range(rank, comm.size()).mapToDouble(r -> all[3 * r + kind]).sum();
+    double positives = from.applyAsDouble(0, 0);
+    double negatives = from.applyAsDouble(0, 1);
+    if (positives == 0 || (roc && negatives == 0)) {
+      return positives == 0 ? 0 : 1;
+    }
+    double hits = from.applyAsDouble(comm.rank() + 1, 0);
+    double misses = from.applyAsDouble(comm.rank() + 1, 1);
+    boolean highest = from.applyAsDouble(comm.rank() + 1, 2) == 0;
+    double area = 0;
+    for (int i = own.scores().length - 1; i >= 0; i--, highest = false) {
+      double before = precision(hits, misses);
+      hits += own.positives()[i];
+      misses += own.negatives()[i];
+      // Spark's curve of precision starts level.
+      area +=
+          roc
+              ? own.negatives()[i] / negatives * (hits - own.positives()[i] / 2)
+              : own.positives()[i]
+                  * (highest ? precision(hits, misses) : (before + precision(hits, misses)) / 2);
+    }
+    return comm.allReduce(new double[] {area}, ReduceOp.SUM)[0] / positives;
+  }
+
+  private static double precision(double hits, double misses) {
+    return hits + misses == 0 ? 1 : hits / (hits + misses);
+  }
+}

@@ -1,0 +1,15 @@
+package io.sparknccl.internal.ml.search;
+
+/**
+ * The rows of a rank that a fold holds out.
+ *
+ * @param rows their numbers in the samples
+ * @param labels as the input gave them
+ * @param weights the evaluator's
+ */
+@SuppressWarnings("ArrayRecordComponent") // They are never compared.
+public record Validation(int[] rows, double[] labels, double[] weights) {
+  int size() {
+    return rows.length;
+  }
+}

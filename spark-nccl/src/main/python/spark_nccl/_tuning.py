@@ -1,0 +1,112 @@
+"""pyspark.ml's tuners, on one upload of the rows."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from pyspark.ml import Pipeline, PipelineModel, tuning
+from pyspark.ml.util import MetaAlgorithmReadWrite, MLReader
+from pyspark.ml.wrapper import JavaParams
+from pyspark.sql import DataFrame
+
+from spark_nccl import _jvm, _metrics
+
+
+class _Reader(MLReader[Any]):
+    """Reads PySpark's own tuner, as which ours is saved."""
+
+    def __init__(self, wanted: Any) -> None:  # noqa: ANN401
+        super().__init__()
+        self._wanted = wanted
+
+    def load(self, path: str) -> Any:  # noqa: ANN401
+        saved = self._wanted._sparks.read().session(self.sparkSession).load(path)
+        return saved._copyValues(self._wanted()._resetUid(saved.uid))
+
+
+class _Tuner(tuning._ValidatorParams):
+    """Hands a search to our subclass of the JVM's tuner."""
+
+    _sparks: ClassVar[Any]
+    _last_metrics: _metrics.CallMetrics | None = None
+
+    def lastMetrics(self) -> _metrics.CallMetrics | None:
+        """Where the time went in the last upload of the latest search, unless Spark ran that."""
+        return self._last_metrics
+
+    @classmethod
+    def read(cls) -> Any:  # noqa: ANN401
+        return _Reader(cls)
+
+    def _search(self, dataset: DataFrame, *settings: str) -> tuple[Any, Any] | None:
+        """Returns the JVM's tuner and its model, or logs why PySpark must run the search."""
+        self._last_metrics = None
+        package = _jvm.library(dataset.sparkSession).ml
+        estimator = self.getEstimator()
+        parts = [*MetaAlgorithmReadWrite.getAllNestedStages(estimator), self.getEvaluator()]
+        own = [type(part).__name__ for part in parts if not _is_the_jvms(part)]
+        if own:
+            _jvm.api().logTunersFallback(f"{own[0]} is written in Python")
+            return None
+        java_estimator, grid, evaluator = self._to_java_impl()
+        if _jvm.api().leftToSpark(java_estimator, grid, evaluator):
+            return None
+        tuner = getattr(package, "Collective" + self._sparks.__name__)(self.uid)
+        tuner.setEstimator(java_estimator).setEstimatorParamMaps(grid).setEvaluator(evaluator)
+        for name in ("Seed", "CollectSubModels", *settings):
+            getattr(tuner, "set" + name)(getattr(self, "get" + name)())
+        model = _jvm.call(lambda: tuner.fit(dataset._jdf))
+        self._last_metrics = _metrics.from_java(tuner.lastMetrics())
+        return tuner, model
+
+
+def _is_the_jvms(part: object) -> bool:
+    """A subclass of a JVM class's wrapper may do things of its own."""
+    home = type(part).__module__
+    wraps = isinstance(part, JavaParams) and home.startswith(("pyspark.", "spark_nccl."))
+    return wraps or type(part) in (Pipeline, PipelineModel)
+
+
+def _models(java_models: Any) -> list[Any]:  # noqa: ANN401
+    return [JavaParams._from_java(model) for model in java_models]
+
+
+class CrossValidator(_Tuner, tuning.CrossValidator):
+    """As pyspark.ml's. The ranks train the models together, and score them.
+
+    That takes one of this package's estimators, or a pipeline that ends in one, and Spark's
+    regression, binary or multiclass evaluator. PySpark runs any other search, with a warning.
+    """
+
+    _sparks = tuning.CrossValidator
+
+    def _fit(self, dataset: DataFrame) -> tuning.CrossValidatorModel:
+        found = self._search(dataset, "NumFolds", "FoldCol")
+        if found is None:
+            return super()._fit(dataset)
+        tuner, java = found
+        metrics = [list(fold) for fold in tuner.lastFoldMetrics()]
+        model = tuning.CrossValidatorModel(
+            JavaParams._from_java(java.bestModel()),
+            list(java.avgMetrics()),
+            [_models(fold) for fold in java.subModels()] if java.hasSubModels() else None,
+            np.std(metrics, axis=0).tolist(),
+        )
+        return self._copyValues(model)
+
+
+class TrainValidationSplit(_Tuner, tuning.TrainValidationSplit):
+    """As pyspark.ml's, for the searches that :class:`CrossValidator` takes."""
+
+    _sparks = tuning.TrainValidationSplit
+
+    def _fit(self, dataset: DataFrame) -> tuning.TrainValidationSplitModel:
+        found = self._search(dataset, "TrainRatio")
+        if found is None:
+            return super()._fit(dataset)
+        java = found[1]
+        model = tuning.TrainValidationSplitModel(
+            JavaParams._from_java(java.bestModel()),
+            list(java.validationMetrics()),
+            _models(java.subModels()) if java.hasSubModels() else None,
+        )
+        return self._copyValues(model)

@@ -1,0 +1,84 @@
+import io
+import time
+
+import numpy as np
+import pytest
+from pyspark.ml import Pipeline, classification, tuning
+from pyspark.ml.evaluation import BinaryClassificationEvaluator
+from pyspark.ml.feature import StandardScaler
+from pyspark.ml.linalg import Vectors
+
+from spark_nccl import _progress, ml
+
+
+@pytest.fixture(scope="module")
+def data(spark):
+    random = np.random.default_rng(1)
+    points = random.normal(size=(120, 3))
+    rows = [
+        (float(x[0] + x[1] + random.normal() > 0), Vectors.dense(x), i % 3)
+        for i, x in enumerate(points)
+    ]
+    frame = spark.createDataFrame(rows, ["label", "features", "number"])
+    return frame.withColumn("fold", frame.number.cast("int")).coalesce(2).cache()
+
+
+def search(tuner, estimator, last=None, **options):
+    last = last or estimator
+    grid = [{last.regParam: 0.3, last.elasticNetParam: 0.8}, {last.regParam: 0.01}]
+    evaluator = BinaryClassificationEvaluator(numBins=0)
+    return tuner(estimator=estimator, estimatorParamMaps=grid, evaluator=evaluator, **options)
+
+
+def test_cross_validation_gives_pysparks_result(data):
+    estimator = ml.LogisticRegression(maxIter=3, numRanks=2)
+    tuner = search(ml.CrossValidator, estimator, foldCol="fold", collectSubModels=True)
+    model = tuner.fit(data)
+    assert len(tuner.lastMetrics().ranks) == 2
+    # PySpark's tuner calls fitMultiple.
+    expected = search(tuning.CrossValidator, estimator, foldCol="fold").fit(data)
+    assert estimator.lastMetrics() is not None
+    assert type(model) is tuning.CrossValidatorModel
+    np.testing.assert_allclose(model.avgMetrics, expected.avgMetrics)
+    np.testing.assert_allclose(model.stdMetrics, expected.stdMetrics)
+    np.testing.assert_allclose(model.bestModel.coefficients, expected.bestModel.coefficients)
+    assert model.bestModel.getRegParam() == expected.bestModel.getRegParam()
+    assert [each.getRegParam() for each in model.subModels[2]] == [0.3, 0.01]
+
+
+@pytest.mark.full
+def test_a_split_of_a_pipeline_is_saved_and_loaded(data, tmp_path):
+    last = ml.LogisticRegression(maxIter=3, featuresCol="scaled", precision="float32")
+    pipeline = Pipeline(stages=[StandardScaler(inputCol="features", outputCol="scaled"), last])
+    search(ml.TrainValidationSplit, pipeline, last, seed=3).save(str(tmp_path / "tuner"))
+    tuner = ml.TrainValidationSplit.load(str(tmp_path / "tuner"))
+    assert (type(tuner), tuner.getSeed()) == (ml.TrainValidationSplit, 3)
+    model = tuner.fit(data)
+    assert tuner.lastMetrics() is not None
+    model.save(str(tmp_path / "model"))
+    loaded = tuning.TrainValidationSplitModel.load(str(tmp_path / "model"))
+    assert loaded.validationMetrics == model.validationMetrics
+    assert loaded.transform(data).where("label = prediction").count() > 70
+
+
+@pytest.mark.full
+def test_pyspark_runs_other_searches(data):
+    class Halved(BinaryClassificationEvaluator):
+        def _evaluate(self, dataset):
+            return super()._evaluate(dataset) / 2
+
+    mllibs = search(ml.TrainValidationSplit, classification.LogisticRegression(maxIter=2))
+    halved = search(ml.TrainValidationSplit, ml.LogisticRegression(maxIter=2))
+    assert max(mllibs.fit(data).validationMetrics) > 0.5
+    assert max(halved.setEvaluator(Halved()).fit(data).validationMetrics) <= 0.5
+    assert (mllibs.lastMetrics(), halved.lastMetrics()) == (None, None)
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_progress_is_drawn_only_on_a_terminal(monkeypatch, terminal):
+    screen = io.StringIO()
+    screen.isatty = lambda: terminal
+    monkeypatch.setattr("sys.stderr", screen)
+    with _progress.shown(lambda: "half"):
+        time.sleep(0.8)
+    assert screen.getvalue() == ("half\r    \r" if terminal else "")
