@@ -20,6 +20,9 @@ from spark_nccl.ml import (
     LogisticRegression,
 )
 
+# The tuners have PySpark's own constructors.
+ESTIMATORS = sorted(set(ml.__all__) - {"CrossValidator", "TrainValidationSplit"})
+
 
 @pytest.fixture(scope="module")
 def cancer(spark):
@@ -90,15 +93,14 @@ def test_the_other_models_are_pysparks_own(cancer):
     assert [ours.aic, *ours.tValues] == pytest.approx([theirs.aic, *theirs.tValues], rel=1e-6)
 
 
-@pytest.mark.parametrize("name", ml.__all__)
+@pytest.mark.parametrize("name", ESTIMATORS)
 def test_signatures_are_pysparks(spark, name):
     def defaults(function):
         return {p.name: p.default for p in inspect.signature(function).parameters.values()}
 
     ours = getattr(ml, name)
     added = {"numRanks": 0, "backend": "auto", "precision": "float64"}
-    # The tuners add nothing.
-    added = added | {"params": inspect.Parameter.empty} if hasattr(ours, "numRanks") else {}
+    added["params"] = inspect.Parameter.empty
     for method in ("__init__", "setParams"):
         theirs = getattr(ours.__bases__[1], method)
         assert defaults(getattr(ours, method)) == defaults(theirs) | added
