@@ -10,6 +10,7 @@ import org.apache.spark.ml.Model;
 import org.apache.spark.ml.evaluation.Evaluator;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.tuning.CrossValidator;
+import org.apache.spark.ml.tuning.CrossValidatorModel;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 
@@ -39,7 +40,10 @@ record SearchBench(Dataset<Row> data, int runs, boolean timesSpark, PrintWriter 
             .setEvaluator(evaluator);
     double[] metrics = ours.fit(data).avgMetrics();
     List<Benchmark.Times> times =
-        new Benchmark<Model<?>>(model -> true)
+        new Benchmark<Model<?>>(
+                model ->
+                    !(model instanceof CrossValidatorModel again)
+                        || Sums.agree(again.avgMetrics(), metrics, AGREEMENT))
             .add("one fit", () -> estimator.fit(data, grid[0]))
             .add("our search", () -> ours.fit(data))
             .run(0, runs);

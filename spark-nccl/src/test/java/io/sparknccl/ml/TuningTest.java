@@ -70,6 +70,10 @@ class TuningTest {
     return Sessions.QUICK ? IntStream.of(3) : IntStream.of(1, 3);
   }
 
+  private static LogisticRegression mllibs() {
+    return new LogisticRegression().setMaxIter(4).setWeightCol("weight");
+  }
+
   private static CollectiveLogisticRegression logistic(int ranks) {
     return new CollectiveLogisticRegression()
         .setNumRanks(ranks)
@@ -82,7 +86,7 @@ class TuningTest {
   void theMetricsAndTheBestModelAreSparks(int ranks) {
     Searches.compare(
         logistic(ranks),
-        new LogisticRegression().setMaxIter(4).setWeightCol("weight"),
+        mllibs(),
         PENALTIES,
         Searches.exactArea(),
         Searches.folded(Data.rows(200, 5, 2, Data.Storage.MIXED)));
@@ -127,7 +131,7 @@ class TuningTest {
         Searches.folded(Data.rows(200, 3, 2, Data.Storage.DENSE)));
     Searches.compare(
         logistic(ranks),
-        new LogisticRegression().setMaxIter(4).setWeightCol("weight"),
+        mllibs(),
         PENALTIES,
         new MulticlassClassificationEvaluator().setMetricName("logLoss"),
         Searches.folded(Data.rows(200, 3, 4, Data.Storage.SPARSE)));
@@ -152,7 +156,7 @@ class TuningTest {
         (evaluator, label) ->
             Searches.compare(
                 logistic(ranks),
-                new LogisticRegression().setMaxIter(4).setWeightCol("weight"),
+                mllibs(),
                 PENALTIES.subList(1, 2),
                 evaluator,
                 all.withColumn("fold", functions.expr("if(label = " + label + ", 0, fold)"))));
@@ -250,8 +254,7 @@ class TuningTest {
     assertThat(drawn.where("trains").count()).isBetween(180L, 240L);
     for (int i = 0; i < PENALTIES.size(); i++) {
       LogisticRegressionModel expected =
-          Fits.with(new LogisticRegression().setMaxIter(4).setWeightCol("weight"), PENALTIES.get(i))
-              .fit(drawn.where("trains"));
+          Fits.with(mllibs(), PENALTIES.get(i)).fit(drawn.where("trains"));
       Fits.assertClose(Fits.all(found.subModels()[i]), Fits.all(expected), 1e-8);
       assertThat(found.validationMetrics()[i])
           .isCloseTo(

@@ -30,7 +30,12 @@ public final class BusyRanks {
   public BusyRanks(Communicator comm, Backend.Exchange exchange, Duration timeout) {
     this.exchange = exchange;
     this.comm = comm;
-    this.periodNanos = Math.min(LONGEST_SILENCE.toNanos(), timeout.toNanos() / 4);
+    this.periodNanos = periodNanos(timeout);
+  }
+
+  /** How often a rank that is at work must say so. */
+  public static long periodNanos(Duration timeout) {
+    return Math.min(LONGEST_SILENCE.toNanos(), timeout.toNanos() / 4);
   }
 
   /** Call it often while this rank works. */

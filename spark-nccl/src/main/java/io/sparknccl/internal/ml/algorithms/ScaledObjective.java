@@ -76,9 +76,9 @@ final class ScaledObjective implements Optimizer.Objective {
     Vec slopes = coefficients.slice(0, count);
     slopes.scaleRows(scaled, factors, outputs);
     double[] shifts = slopes.sumRows(centre, outputs);
-    double[] given = intercepts ? point.slice(count, outputs).toArray() : shifts;
+    double[] given = intercepts ? point.slice(count, outputs).toArray() : null;
     for (int output = 0; output < outputs; output++) {
-      tail[output] = (intercepts ? given[output] : centreLabel) - shifts[output];
+      tail[output] = (given == null ? centreLabel : given[output]) - shifts[output];
     }
     coefficients.slice(count, tail.length).copyFrom(tail);
 

@@ -222,7 +222,7 @@ public final class Training {
         .andThen(objective -> bar.draw());
   }
 
-  <T> Optional<T> onRankZero(Supplier<T> result) {
+  public <T> Optional<T> onRankZero(Supplier<T> result) {
     return comm().rank() == 0 ? Optional.of(result.get()) : Optional.empty();
   }
 

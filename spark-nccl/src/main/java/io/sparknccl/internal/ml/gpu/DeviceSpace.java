@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
  * method that returns numbers waits for them.
  */
 public final class DeviceSpace implements Space {
-  /** A shorter vector is worked on by the CPU in less time than a kernel takes to answer. */
+  /** Below about this length, waiting for kernels should cost more than the CPU's own work. */
   public static final int LEAST_LENGTH = 1 << 15;
 
   /** About how many threads share a sum, and how many of their totals reach the host. */

@@ -104,17 +104,7 @@ public record Optimizer(int maxIterations, double tolerance) implements Serializ
           recent.size() == LEVEL_ITERATIONS
               && Math.abs(Collections.max(recent) - value) <= tolerance * Math.abs(initial);
       Stop stop =
-          failures == 2
-              ? Stop.LINE_SEARCH_FAILED
-              : descent.isStationary()
-                  ? Stop.CONVERGED
-                  : iterations >= maxIterations
-                      ? Stop.MAX_ITERATIONS
-                      : level
-                              || descent.here.slope.norm()
-                                  <= Math.max(tolerance * Math.abs(value), LEAST_GRADIENT)
-                          ? Stop.CONVERGED
-                          : null;
+          failures == 2 ? Stop.LINE_SEARCH_FAILED : reasonToStop(descent, iterations, level);
       if (stop != null) {
         return new Solution(descent.here.x.toArray(), history.build().toArray(), stop);
       }
@@ -127,5 +117,16 @@ public record Optimizer(int maxIterations, double tolerance) implements Serializ
         }
       }
     }
+  }
+
+  /** Returns the first reason that holds, in MLlib's order, or null. */
+  private @Nullable Stop reasonToStop(Descent descent, int iterations, boolean level) {
+    if (descent.isStationary()) {
+      return Stop.CONVERGED;
+    } else if (iterations >= maxIterations) {
+      return Stop.MAX_ITERATIONS;
+    }
+    double least = Math.max(tolerance * Math.abs(descent.here.total), LEAST_GRADIENT);
+    return level || descent.here.slope.norm() <= least ? Stop.CONVERGED : null;
   }
 }

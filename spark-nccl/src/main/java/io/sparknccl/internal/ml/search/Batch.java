@@ -16,6 +16,7 @@ import io.sparknccl.internal.ml.optim.HeapSpace;
 import io.sparknccl.internal.ml.optim.ProgressBar;
 import io.sparknccl.internal.ml.optim.Space;
 import io.sparknccl.internal.rendezvous.Daemons;
+import io.sparknccl.internal.table.BusyRanks;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
@@ -102,9 +103,7 @@ final class Batch {
         IntStream.range(0, members.size())
             .mapToObj(i -> Daemons.create("spark-nccl-model", () -> work(i)))
             .toList();
-    long period =
-        Math.min(
-            TimeUnit.SECONDS.toNanos(1), first.rank().spec().settings().timeout().toNanos() / 4);
+    long period = BusyRanks.periodNanos(first.rank().spec().settings().timeout());
     try {
       threads.forEach(Thread::start);
       for (long heard = System.nanoTime(); solutions.size() < members.size(); ) {

@@ -106,8 +106,7 @@ public record Search(Plan plan, int features, int classes, long rows) implements
   /** For one model at a time. What is left over decides how many more a wave has. */
   @Override
   public long heapBytes(int count, boolean leads) {
-    return trainers().mapToLong(trainer -> trainer.heapBytes(count, leads)).max().orElseThrow()
-        + (leads ? resultBytes(count) : 0);
+    return heapOfOne(leads) + (leads ? resultBytes(count) : 0);
   }
 
   /**
@@ -146,17 +145,14 @@ public record Search(Plan plan, int features, int classes, long rows) implements
     int size = waveSize(training);
     for (int from = 0; from < jobs.size(); from += size) {
       if (!run.wave(jobs.subList(from, Math.min(jobs.size(), from + size)), plan.keepsAll())) {
-        return Optional.of(new Found(List.of(), List.of()))
-            .filter(none -> training.comm().rank() == 0);
+        return training.onRankZero(() -> new Found(List.of(), List.of()));
       }
     }
     List<double[]> metrics = List.copyOf(run.metrics.values());
     if (plan.refits()) {
       run.wave(List.of(new Job(Folds.NONE, Found.best(metrics, plan.largerIsBetter()))), true);
     }
-    return training.comm().rank() == 0
-        ? Optional.of(new Found(metrics, run.kept))
-        : Optional.empty();
+    return training.onRankZero(() -> new Found(metrics, run.kept));
   }
 
   /** Runs a step, whose errors of data and of arithmetic then say which model they are of. */
@@ -187,6 +183,10 @@ public record Search(Plan plan, int features, int classes, long rows) implements
         .mapToObj(i -> trainer(i, classes, plan.settings().get(i).name()));
   }
 
+  private long heapOfOne(boolean leads) {
+    return trainers().mapToLong(trainer -> trainer.heapBytes(features, leads)).max().orElseThrow();
+  }
+
   private Trainer<?> widest() {
     return trainers()
         .max(
@@ -207,13 +207,7 @@ public record Search(Plan plan, int features, int classes, long rows) implements
             .mapToLong(Trainer::outputs)
             .max()
             .orElse(1);
-    long byHeap =
-        1
-            + upload.spareHeap()
-                / trainers()
-                    .mapToLong(trainer -> trainer.heapBytes(features, true))
-                    .max()
-                    .orElseThrow();
+    long byHeap = 1 + upload.spareHeap() / heapOfOne(true);
     long byPass =
         upload.optimizesOnDevice()
             ? 1
