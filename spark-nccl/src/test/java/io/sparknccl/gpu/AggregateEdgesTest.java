@@ -84,6 +84,15 @@ class AggregateEdgesTest {
   }
 
   @Test
+  void stringsThatNoColumnHoldsAreMadeBySpark() {
+    table(spark.range(0, 600_000, 1, 1).selectExpr("id", "string(id % 3) s"));
+    String query = "select if(id = 7, '%s', s) key, count(*) from t group by 1";
+    check("files", query.formatted("a".repeat(40)));
+    check("rows", query.formatted("a".repeat(4000)));
+    assertThat(group.lastMetrics().orElseThrow().toString()).contains("2 GiB of strings");
+  }
+
+  @Test
   void zerosAreOneKeyAndSoAreNans() {
     List<Row> rows =
         DoubleStream.of(-0.0, 0.0, Double.NaN, Double.longBitsToDouble(0xfff8000000000001L), 1)

@@ -15,7 +15,7 @@ public final class BlockWriter {
   private final long[] bytes = new long[1];
   private final ColumnWriter root;
 
-  private BlockWriter(Layout layout) {
+  public BlockWriter(Layout layout) {
     this.layout = layout;
     this.root = new ColumnWriter(layout, bytes);
   }
@@ -39,11 +39,10 @@ public final class BlockWriter {
     };
   }
 
-  /** Returns some rows of a struct column without nulls. */
-  public static byte[] block(Layout layout, ArrowColumn source, int from, int to) {
-    BlockWriter writer = new BlockWriter(layout);
-    writer.root.appendRange(source, from, to);
-    return writer.drain();
+  /** Returns some rows of a struct column without nulls. The next call uses the same buffers. */
+  public byte[] copy(ArrowColumn source, int from, int to) {
+    root.appendRange(source, from, to);
+    return drain();
   }
 
   /** Returns one block of any size. */

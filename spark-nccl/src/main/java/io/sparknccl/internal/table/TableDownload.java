@@ -1,5 +1,7 @@
 package io.sparknccl.internal.table;
 
+import static java.util.Objects.requireNonNullElseGet;
+
 import ai.rapids.cudf.Cuda;
 import ai.rapids.cudf.Table;
 import io.sparknccl.internal.comm.RangeSplitter;
@@ -9,6 +11,8 @@ import io.sparknccl.internal.rows.Layout;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.stream.LongStream;
 
 /** Copies a table to the host as blocks, through pinned memory and on several threads. */
@@ -19,6 +23,9 @@ public final class TableDownload implements AutoCloseable {
   private final Layout layout;
 
   private final RangeSplitter splitter;
+
+  /** A new writer for each block would make more garbage than there are rows. */
+  private final Queue<BlockWriter> idle = new ConcurrentLinkedQueue<>();
 
   public TableDownload(Layout layout, int threads) {
     this.layout = layout;
@@ -74,7 +81,9 @@ public final class TableDownload implements AutoCloseable {
       copy(table, from, middle, blocks);
       copy(table, middle, to, blocks);
     } else {
-      blocks.add(BlockWriter.block(layout, rows, from, to));
+      BlockWriter writer = requireNonNullElseGet(idle.poll(), () -> new BlockWriter(layout));
+      blocks.add(writer.copy(rows, from, to));
+      idle.add(writer);
     }
   }
 }
