@@ -49,7 +49,7 @@ find_spark() {
 # where that works and otherwise from conda-forge.
 use_python() {
   local tools=$root/.tools
-  local packages=(pyspark==4.1.2 pytest nbclient ipykernel jupyterlab scikit-learn hatchling ruff mypy)
+  local packages=(pyspark==4.1.2 pyarrow pandas pytest nbclient ipykernel jupyterlab scikit-learn hatchling ruff mypy)
   if [[ ! -f $tools/packages || $(<"$tools/packages") != "${packages[*]}" ]]; then
     echo "Installing Python packages in $tools." >&2
     rm -rf "$tools"
@@ -63,6 +63,18 @@ use_python() {
     echo "${packages[*]}" >"$tools/packages"
   fi
   export PATH=$tools/bin:$PATH
+}
+
+# Adds PyTorch to that Python.
+install_torch() {
+  if ! python -c 'import torch' 2>/dev/null; then
+    echo "Installing PyTorch in $root/.tools." >&2
+    if [[ -d $root/.tools/conda-meta ]]; then
+      micromamba install --quiet --yes --prefix "$root/.tools" --channel conda-forge pytorch-cpu
+    else
+      pip install --quiet torch
+    fi
+  fi
 }
 
 # Builds the wheel in dist, and installs it in that Python.

@@ -1,11 +1,12 @@
 import signal
 import threading
 import time
+from datetime import timedelta
 
 import pytest
 from pyspark.errors import IllegalArgumentException
 from pyspark.ml.linalg import Vectors
-from pyspark.sql.functions import udf
+from pyspark.sql.functions import col, udf
 
 from spark_nccl import CollectiveError, SparkCollectives, doctor
 
@@ -76,13 +77,48 @@ def test_mistakes_get_our_message_first(spark, group):
         group.all_reduce(ids, "total", "id")
     with pytest.raises(IllegalArgumentException, match="^Invalid function java.lang.String"):
         group.map_ranks(ids, COUNTS, "java.lang.String")
-    with pytest.raises(TypeError, match="JVM class"):
-        group.map_ranks(ids, COUNTS, len)
     with SparkCollectives(spark, ranks=4) as large, pytest.raises(CollectiveError) as failure:
         large.all_gather(ids)
     assert str(failure.value).startswith("Cannot start 4 ranks: local[2] has 2 slots.")
     assert failure.value.__context__ is None
     assert "Cluster.awaitSlots" in failure.value.java_stack
+
+
+def test_columns_may_be_names_columns_and_lists(spark, group):
+    df = spark.range(4).selectExpr("id", "id % 2 `a.b`")
+    assert group.all_reduce(df, "sum", ["id"]).first() == (6,)
+    total = group.all_reduce(df, "sum", col("id"), ["`a.b`", (df.id * 2).alias("`")])
+    assert total.first().asDict() == {"id": 6, "a.b": 2, "`": 12}
+    by_key = group.reduce_by_key(df, col("id") < 3, "max", [col("id")])
+    assert sorted(by_key.collect()) == [(False, 3), (True, 2)]
+    assert group.all_reduce_by_position(df.coalesce(1), "min", df.id).count() == 4
+
+
+def test_arguments_of_the_wrong_type_are_named(spark, group):
+    ids = spark.range(1)
+    for name, call in {
+        "spark": lambda: SparkCollectives(ids),
+        "ranks": lambda: SparkCollectives(spark, ranks="2"),
+        "backend": lambda: doctor(spark, backend=1),
+        "timeout": lambda: SparkCollectives(spark, timeout="5s"),
+        "op": lambda: group.all_reduce(ids, sum, "id"),
+        "columns": lambda: group.all_reduce(ids, "sum", [0]),
+        "keys": lambda: group.reduce_by_key(ids, None, "sum", "id"),
+        "df": lambda: group.run(ids.rdd, len),
+        "query": lambda: group.aggregate("select 1"),
+        "schema": lambda: group.map_ranks(ids, ["n"], len),
+        "function": lambda: group.run(ids, "com.example.Function"),
+    }.items():
+        with pytest.raises(TypeError, match=f"^Invalid {name} of type"):
+            call()
+    with pytest.raises(IllegalArgumentException, match="spark.nccl.ranks"):
+        SparkCollectives(spark, ranks=-1)
+
+
+def test_a_timedelta_is_a_timeout(spark):
+    with SparkCollectives(spark, ranks=2, timeout=timedelta(seconds=4)) as group:
+        with pytest.raises(CollectiveError, match="waited 4 s"):
+            group.run(None, lambda rank: time.sleep(60 * rank.index) or rank.comm.barrier())
 
 
 def test_the_doctor_reports_a_data_frame(spark):

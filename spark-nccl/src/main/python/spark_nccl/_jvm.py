@@ -42,11 +42,14 @@ def api() -> Any:  # noqa: ANN401
     return _view().io.sparknccl.internal.python.PythonApi
 
 
+def current_thread() -> Any:  # noqa: ANN401
+    """Returns the one JVM thread from which PySpark serves the calling Python thread."""
+    return _view().java.lang.Thread.currentThread()
+
+
 def call(work: Callable[[], T]) -> T:
     """Runs a call into the library, which an interruption here ends there."""
-    jvm = _view()
-    # PySpark serves each Python thread from one JVM thread.
-    thread = jvm.java.lang.Thread.currentThread()
+    thread = current_thread()
     try:
         with _interruptible(thread), _progress.shown(lambda: api().statusOf(thread)):
             return work()
@@ -54,7 +57,7 @@ def call(work: Callable[[], T]) -> T:
         cause = error.java_exception
         if cause.getClass().getName() not in _OURS:
             raise
-        stack = jvm.org.apache.spark.util.Utils.exceptionString(cause)
+        stack = _view().org.apache.spark.util.Utils.exceptionString(cause)
         message = cause.getMessage().split("\n\tat ")[0]
     # Outside the handler, so that Py4J's long exception is not shown as the context.
     raise CollectiveError(message, stack)

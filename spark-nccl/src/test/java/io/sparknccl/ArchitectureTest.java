@@ -16,7 +16,8 @@ class ArchitectureTest {
   /** A package may use only those on later lines. */
   private static final List<List<String>> LAYERS =
       List.of(
-          List.of(".ml", ".internal.python"),
+          List.of(".internal.python"),
+          List.of(".ml"),
           List.of(".spark", ".cudf", ".nccl", ".standalone"),
           List.of(".internal.doctor"),
           List.of(".internal.ml"),

@@ -15,6 +15,7 @@ import io.sparknccl.internal.calls.MapRanksProgram;
 import io.sparknccl.internal.calls.QueryCall;
 import io.sparknccl.internal.doctor.Doctor;
 import io.sparknccl.internal.rendezvous.Messages;
+import io.sparknccl.internal.rows.BlockBatch;
 import io.sparknccl.internal.settings.Settings;
 import io.sparknccl.internal.shims.DataFrames;
 import io.sparknccl.internal.stage.driver.Group;
@@ -63,6 +64,7 @@ public final class SparkCollectives implements AutoCloseable, Serializable {
 
   private SparkCollectives(Group group) {
     this.group = group;
+    group.standBehind(this);
   }
 
   /** Starts from the session's {@code spark.nccl.*} settings. */
@@ -156,8 +158,14 @@ public final class SparkCollectives implements AutoCloseable, Serializable {
   public Dataset<Row> mapRanks(Dataset<Row> input, StructType schema, RankFunction function) {
     requireNonNull(function, "function");
     MapRanksProgram.Body body =
-        (communicator, partition, threads) ->
-            function.apply(new Context(communicator, partition, threads));
+        (rank, rows) -> {
+          Batch result = function.apply(new Context(rank.communicator(), rows, rank.threads()));
+          if (result == null) {
+            throw new IllegalArgumentException(
+                "Invalid result null from the rank function: return Batch.empty(schema) for no rows.");
+          }
+          return BlockBatch.blocksOf(result, schema);
+        };
     return group()
         .call(input, new MapRanksProgram(input.schema(), requireNonNull(schema, "schema"), body));
   }

@@ -1,11 +1,10 @@
 package io.sparknccl.internal.calls;
 
-import io.sparknccl.Batch;
-import io.sparknccl.Communicator;
 import io.sparknccl.internal.rendezvous.Messages;
 import io.sparknccl.internal.rows.BlockBatch;
 import io.sparknccl.internal.rows.Heap;
 import io.sparknccl.internal.rows.Layout;
+import io.sparknccl.internal.rows.StoredBatch;
 import io.sparknccl.internal.stage.executor.RankBody;
 import io.sparknccl.internal.stage.executor.RankInput;
 import io.sparknccl.internal.stage.source.Pieces;
@@ -20,7 +19,6 @@ import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
 import org.apache.spark.sql.types.StructType;
-import org.jspecify.annotations.Nullable;
 
 /** Runs a user's function on each rank's share of the rows. */
 public final class MapRanksProgram extends BlockProgram {
@@ -28,9 +26,25 @@ public final class MapRanksProgram extends BlockProgram {
 
   /** The user's function. */
   public interface Body extends Serializable {
-    @Nullable Batch apply(Communicator communicator, Batch partition, int threads) throws Exception;
+    /** Returns the blocks of the rank's result. */
+    List<byte[]> apply(RankInput rank, StoredBatch rows) throws Exception;
+
+    default String name() {
+      return "mapRanks";
+    }
+
+    /** Whether it can hold on to its rows after it returns. */
+    default boolean mayKeepRows() {
+      return true;
+    }
+
+    /** Runs on the driver, on the thread that then submits the ranks' job. */
+    default Body forJob() {
+      return this;
+    }
   }
 
+  private final String name;
   private final StructType input;
   private final StructType output;
 
@@ -44,6 +58,7 @@ public final class MapRanksProgram extends BlockProgram {
     super(input);
     Layout.of(output);
     checkSerializable(body);
+    this.name = body.name();
     this.input = input;
     this.output = output;
     this.body = body;
@@ -51,7 +66,7 @@ public final class MapRanksProgram extends BlockProgram {
 
   @Override
   public String name() {
-    return "mapRanks";
+    return name;
   }
 
   @Override
@@ -72,7 +87,7 @@ public final class MapRanksProgram extends BlockProgram {
   @Override
   public RankBody<Pieces<byte[]>> plan(
       List<List<PieceSummary.Size>> summaries, int[] owners, int ranks) {
-    Body function = body;
+    Body function = body.forJob();
     long[] bytes = new long[ranks];
     for (int partition = 0; partition < owners.length; partition++) {
       bytes[owners[partition]] +=
@@ -88,29 +103,22 @@ public final class MapRanksProgram extends BlockProgram {
           Heap.isDrivers() ? "use a cluster" : "spread them over more executors and partitions");
       List<byte[]> blocks = new ArrayList<>();
       pieces.all().forEachRemaining(blocks::add);
-      return apply(function, rank, new BlockBatch(input, blocks));
+      return function.apply(rank, new BlockBatch(input, blocks)).iterator();
     };
   }
 
   @Override
   public RankBody<Chunks> planOnTables(int[] owners) {
-    Body function = body;
+    Body function = body.forJob();
     return (rank, chunks) -> {
       try (DeviceBatch rows = DeviceBatch.read(input, chunks, rank.threads())) {
-        Iterator<byte[]> result = apply(function, rank, rows);
-        rows.outliveFunction();
+        Iterator<byte[]> result = function.apply(rank, rows).iterator();
+        if (function.mayKeepRows()) {
+          rows.outliveFunction();
+        }
         return result;
       }
     };
-  }
-
-  private Iterator<byte[]> apply(Body function, RankInput rank, Batch rows) throws Exception {
-    Batch result = function.apply(rank.communicator(), rows, rank.threads());
-    if (result == null) {
-      throw new IllegalArgumentException(
-          "Invalid result null from the rank function: return Batch.empty(schema) for no rows.");
-    }
-    return BlockBatch.blocksOf(result, output).iterator();
   }
 
   /** Spark would find out only after the whole input has been packed. */

@@ -2,7 +2,6 @@ package io.sparknccl.internal.comm;
 
 import static java.util.Objects.requireNonNull;
 
-import io.sparknccl.Buffer;
 import io.sparknccl.ElementType;
 import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.rendezvous.CallLog;
@@ -17,6 +16,7 @@ import org.jspecify.annotations.Nullable;
  * What ranks must agree on in one call. It holds no memory, so the history keeps nothing alive.
  *
  * @param count the elements of one rank's part, or -1 where ranks may differ
+ * @param shape of that part, or empty
  * @param root -1 where there is none
  * @param counts of an uneven all-gather
  */
@@ -24,6 +24,7 @@ record CallSignature(
     String name,
     @Nullable ElementType type,
     long count,
+    String shape,
     @Nullable ReduceOp op,
     int root,
     List<Long> counts)
@@ -32,27 +33,28 @@ record CallSignature(
   static final String RECEIVE = "receive";
 
   static CallSignature of(String name) {
-    return new CallSignature(name, null, -1, null, -1, List.of());
+    return new CallSignature(name, null, -1, "", null, -1, List.of());
   }
 
   static CallSignature of(String name, ElementType type, long count) {
-    return new CallSignature(name, type, count, null, -1, List.of());
+    return new CallSignature(name, type, count, "", null, -1, List.of());
   }
 
-  static CallSignature of(String name, Buffer part) {
-    return of(name, part.type(), part.count());
+  static CallSignature of(String name, TypedBuffer part) {
+    return new CallSignature(name, part.type(), part.count(), part.shape(), null, -1, List.of());
   }
 
   CallSignature with(ReduceOp reduction) {
-    return new CallSignature(name, type, count, requireNonNull(reduction, "op"), root, counts);
+    return new CallSignature(
+        name, type, count, shape, requireNonNull(reduction, "op"), root, counts);
   }
 
   CallSignature withRoot(int rank) {
-    return new CallSignature(name, type, count, op, rank, counts);
+    return new CallSignature(name, type, count, shape, op, rank, counts);
   }
 
   CallSignature withCounts(long[] all) {
-    return new CallSignature(name, type, -1, op, root, Arrays.stream(all).boxed().toList());
+    return new CallSignature(name, type, -1, "", op, root, Arrays.stream(all).boxed().toList());
   }
 
   @Override
@@ -61,6 +63,7 @@ record CallSignature(
     hash = CallLog.mix(hash, type == null ? 0 : type.name().hashCode());
     hash = CallLog.mix(hash, op == null ? 0 : op.name().hashCode());
     hash = CallLog.mix(CallLog.mix(hash, count), root);
+    hash = shape.isEmpty() ? hash : CallLog.mix(hash, shape.hashCode());
     for (long part : counts) {
       hash = CallLog.mix(hash, part);
     }
@@ -73,6 +76,9 @@ record CallSignature(
     if (type != null) {
       call.add(
           count < 0 ? type.name().toLowerCase(Locale.ROOT) : TypedBuffer.describe(type, count));
+    }
+    if (!shape.isEmpty()) {
+      call.add("shape " + shape);
     }
     if (op != null) {
       call.add(op.name());

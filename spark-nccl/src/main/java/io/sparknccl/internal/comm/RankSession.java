@@ -183,6 +183,17 @@ public final class RankSession {
       }
     }
 
+    /** Tells the other ranks why this one is about to stop. */
+    public void report(Throwable error) {
+      try {
+        // What a killed task throws is an effect of the kill.
+        health.check();
+        health.fail("the call", error);
+      } catch (FailureException expected) {
+        // The earlier failure stands.
+      }
+    }
+
     /**
      * Reports why the rank stopped, and releases everything.
      *
@@ -193,13 +204,7 @@ public final class RankSession {
         return Optional.empty();
       }
       over = true;
-      try {
-        // What a killed task throws is an effect of the kill.
-        health.check();
-        health.fail("the call", error);
-      } catch (FailureException expected) {
-        // The earlier failure stands.
-      }
+      report(error);
       try {
         Optional.ofNullable(communicator).ifPresent(CheckedCommunicator::close);
       } finally {

@@ -16,6 +16,7 @@ public final class TypedBuffer implements Buffer {
   private final ElementType type;
   private final Runnable onClose;
   private final @Nullable Meter meter;
+  private final String shape;
 
   public TypedBuffer(Region region, ElementType type, Runnable onClose) {
     this(region, type, onClose, null);
@@ -25,6 +26,12 @@ public final class TypedBuffer implements Buffer {
    * @param meter times the copies to and from arrays
    */
   TypedBuffer(Region region, ElementType type, Runnable onClose, @Nullable Meter meter) {
+    this(region, type, onClose, meter, "");
+  }
+
+  private TypedBuffer(
+      Region region, ElementType type, Runnable onClose, @Nullable Meter meter, String shape) {
+    this.shape = shape;
     this.meter = meter;
     this.region = region;
     this.type = type;
@@ -53,6 +60,16 @@ public final class TypedBuffer implements Buffer {
   /** Returns "float64[128]". */
   static String describe(ElementType type, long count) {
     return type.name().toLowerCase(Locale.ROOT) + "[" + count + "]";
+  }
+
+  /** Returns a view with a shape, such as "2 x 3", on which the ranks of a call must agree too. */
+  public TypedBuffer withShape(String dimensions) {
+    return new TypedBuffer(region, type, () -> {}, meter, dimensions);
+  }
+
+  /** Empty unless {@link #withShape} gave one. */
+  String shape() {
+    return shape;
   }
 
   public Region region() {

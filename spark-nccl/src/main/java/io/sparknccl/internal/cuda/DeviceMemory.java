@@ -2,6 +2,7 @@ package io.sparknccl.internal.cuda;
 
 import io.sparknccl.internal.comm.Memory;
 import java.util.Optional;
+import org.bytedeco.cuda.cudart.cudaIpcMemHandle_t;
 import org.bytedeco.cuda.global.cudart;
 import org.bytedeco.javacpp.Pointer;
 
@@ -47,6 +48,23 @@ public final class DeviceMemory extends Memory {
                       cudart.cudaFreeAsync(pointer, cudart.cudaStreamPerThread()));
           return new DeviceMemory(device, pointer.address(), () -> CudaDevices.runOn(device, free));
         });
+  }
+
+  /** Opens memory that another process has allocated, by its CUDA IPC handle. */
+  public static DeviceMemory open(int device, byte[] handle) {
+    Pointer pointer = new Pointer();
+    try (cudaIpcMemHandle_t parsed = new cudaIpcMemHandle_t()) {
+      parsed.reserved().put(handle, 0, handle.length);
+      CudaDevices.runOn(
+          device,
+          () ->
+              CudaDevices.check(
+                  "open another process's GPU memory",
+                  cudart.cudaIpcOpenMemHandle(
+                      pointer, parsed, cudart.cudaIpcMemLazyEnablePeerAccess)));
+    }
+    // This fails only after an error that the next use of the GPU reports.
+    return owning(device, pointer.address(), () -> cudart.cudaIpcCloseMemHandle(pointer));
   }
 
   /** Returns memory that is freed by a call that may wait for running kernels. */

@@ -127,8 +127,15 @@ public final class DevicePool {
 
   /** Gives the unused memory back to the GPU, unless a rank may be inside a collective. */
   public static synchronized void trim() {
+    if (!inUse) {
+      trimNow();
+    }
+  }
+
+  /** As {@link #trim}, for the rank itself to call between its collectives. */
+  public static synchronized void trimNow() {
     Installed own = own();
-    if (!inUse && own != null && own.pool() != null) {
+    if (own != null && own.pool() != null) {
       CudaDevices.use(own.device());
       CudaDevices.check("shrink the memory pool", cudart.cuMemPoolTrimTo(own.pool(), 0));
     }

@@ -7,6 +7,7 @@ import io.sparknccl.internal.comm.Versions;
 import io.sparknccl.internal.nccl.GpuRoster;
 import io.sparknccl.internal.rendezvous.Member;
 import io.sparknccl.internal.rendezvous.Messages;
+import io.sparknccl.internal.rows.BlockBatch;
 import io.sparknccl.internal.settings.Settings;
 import io.sparknccl.internal.stage.driver.BackendChoice;
 import io.sparknccl.internal.stage.driver.Cluster;
@@ -193,9 +194,14 @@ public final class Doctor {
   private void timeAllReduce(int ranks) {
     StructType schema = new StructType().add("millis", "double");
     MapRanksProgram.Body body =
-        (comm, rows, threads) ->
-            Batch.fromRows(
-                schema, AllReduceTimer.run(comm).stream().map(RowFactory::create).toList());
+        (rank, rows) ->
+            BlockBatch.blocksOf(
+                Batch.fromRows(
+                    schema,
+                    AllReduceTimer.run(rank.communicator()).stream()
+                        .map(RowFactory::create)
+                        .toList()),
+                schema);
     Dataset<Row> nothing = spark.emptyDataFrame();
     try (Group group = new Group(spark, settings.withRanks(ranks))) {
       Dataset<Row> result =

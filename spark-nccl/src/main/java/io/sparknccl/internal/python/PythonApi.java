@@ -1,14 +1,18 @@
 package io.sparknccl.internal.python;
 
 import io.sparknccl.ReduceOp;
+import io.sparknccl.internal.calls.MapRanksProgram;
 import io.sparknccl.internal.ml.Tuning;
 import io.sparknccl.internal.shims.ScalaBridge;
+import io.sparknccl.internal.stage.driver.Group;
+import io.sparknccl.internal.stage.driver.RankOutput;
 import io.sparknccl.internal.stage.driver.StatusLine;
 import io.sparknccl.spark.RankFunction;
 import io.sparknccl.spark.SparkCollectives;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
+import org.apache.spark.api.python.PythonFunction;
 import org.apache.spark.ml.Estimator;
 import org.apache.spark.ml.evaluation.Evaluator;
 import org.apache.spark.ml.param.ParamMap;
@@ -16,6 +20,7 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
+import scala.Option;
 
 /** Takes Python's strings and lists. */
 public final class PythonApi {
@@ -44,13 +49,30 @@ public final class PythonApi {
     return group.reduceByKey(input, keys, reduction(op), columns.toArray(String[]::new));
   }
 
-  /** Takes the schema as JSON or as DDL. */
+  /** Takes a schema as JSON or as DDL. */
+  public static StructType parse(String schema) {
+    return schema.startsWith("{")
+        ? (StructType) DataType.fromJson(schema)
+        : StructType.fromDDL(schema);
+  }
+
+  /** Returns the parts of all ranks' pickled results. */
+  public static List<byte[]> run(
+      SparkCollectives facade, Dataset<Row> input, PythonFunction function) {
+    Group group = Group.behind(facade);
+    PythonBody body = new PythonBody(function, null, group.limits(), Option.empty());
+    return group.collect(input, new MapRanksProgram(input.schema(), new StructType(), body));
+  }
+
+  public static Dataset<Row> mapInPython(
+      SparkCollectives facade, Dataset<Row> input, StructType schema, PythonFunction function) {
+    Group group = Group.behind(facade);
+    PythonBody body = new PythonBody(function, schema, group.limits(), Option.empty());
+    return group.call(input, new MapRanksProgram(input.schema(), schema, body));
+  }
+
   public static Dataset<Row> mapRanks(
-      SparkCollectives group, Dataset<Row> input, String schema, String className) {
-    StructType type =
-        schema.startsWith("{")
-            ? (StructType) DataType.fromJson(schema)
-            : StructType.fromDDL(schema);
+      SparkCollectives group, Dataset<Row> input, StructType schema, String className) {
     RankFunction function;
     try {
       function =
@@ -67,7 +89,7 @@ public final class PythonApi {
               + ")",
           e);
     }
-    return group.mapRanks(input, type, function);
+    return group.mapRanks(input, schema, function);
   }
 
   /** Calls the method that each of this library's estimators has on every version of Scala. */
@@ -95,7 +117,11 @@ public final class PythonApi {
     return StatusLine.of(caller);
   }
 
-  private static ReduceOp reduction(String op) {
+  public static String takeOutputOf(Thread caller) {
+    return RankOutput.take(caller);
+  }
+
+  static ReduceOp reduction(String op) {
     return Arrays.stream(ReduceOp.values())
         .filter(known -> known.name().equalsIgnoreCase(op))
         .findAny()

@@ -1,4 +1,4 @@
-/** What the Python package calls, where the public API is awkward to reach through Py4J. */
+/** What the Python package calls through Py4J, and the bridge to Python workers on the ranks. */
 @NullMarked
 package io.sparknccl.internal.python;
 

@@ -29,7 +29,7 @@ public final class Decimals {
     }
   }
 
-  static BigDecimal get(BlockColumn column, int row) {
+  public static BigDecimal get(BlockColumn column, int row) {
     int scale = ((DecimalType) column.layout().type()).scale();
     ByteBuffer block = column.block();
     int at = column.at(row);

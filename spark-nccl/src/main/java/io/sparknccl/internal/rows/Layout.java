@@ -71,7 +71,7 @@ public record Layout(String path, DataType type, boolean nullable, Kind kind, Li
     }
 
     /** Whether Spark's unsafe arrays store values just as a block does. */
-    boolean isPrimitive() {
+    public boolean isPrimitive() {
       return compareTo(BOOLEAN) >= 0 && compareTo(DOUBLE) <= 0;
     }
   }

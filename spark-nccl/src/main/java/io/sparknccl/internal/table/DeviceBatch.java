@@ -9,6 +9,7 @@ import io.sparknccl.internal.rows.BlockBatch;
 import io.sparknccl.internal.rows.Layout;
 import io.sparknccl.internal.rows.StoredBatch;
 import java.util.List;
+import java.util.Optional;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
@@ -99,6 +100,26 @@ public final class DeviceBatch implements StoredBatch, AutoCloseable {
       blocks = TableDownload.download(layout, tables, threads);
     }
     return blocks;
+  }
+
+  @Override
+  public Optional<byte[]> head() {
+    try (Closer closer = new Closer()) {
+      List<Table> held = hold(closer);
+      return held.isEmpty()
+          ? StoredBatch.super.head()
+          : held.stream()
+              .filter(table -> table.getRowCount() > 0)
+              .findFirst()
+              .map(table -> TableDownload.firstRow(layout, table));
+    }
+  }
+
+  /** Returns a column as rows of that many numbers, if it lies on the GPU in that form. */
+  public Optional<DeviceMatrix> matrix(int column, int width) {
+    try (Closer closer = new Closer()) {
+      return DeviceMatrix.of(layout.child(column), hold(closer), column, width);
+    }
   }
 
   /** A function may hold on to its rows after it returns, so the host gets a copy where it can. */

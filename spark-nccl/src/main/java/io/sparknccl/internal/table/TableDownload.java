@@ -41,6 +41,11 @@ public final class TableDownload implements AutoCloseable {
     return blocks;
   }
 
+  static byte[] firstRow(Layout layout, Table table) {
+    Cuda.DEFAULT_STREAM.sync();
+    return new BlockWriter(layout).copy(HostRows.locate(layout, table, 0, 1), 0, 1);
+  }
+
   /**
    * Returns a table's blocks, of which only one for each thread is made ahead. The table must stay
    * open meanwhile.

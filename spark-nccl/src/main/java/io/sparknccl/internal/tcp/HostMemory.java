@@ -1,19 +1,26 @@
 package io.sparknccl.internal.tcp;
 
+import static java.nio.file.StandardOpenOption.READ;
+import static java.nio.file.StandardOpenOption.WRITE;
+
 import io.sparknccl.CollectiveException;
 import io.sparknccl.internal.comm.HostArrays;
 import io.sparknccl.internal.comm.Memory;
+import java.io.IOException;
 import java.lang.reflect.Field;
 import java.lang.reflect.Method;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.nio.channels.FileChannel;
+import java.nio.channels.FileChannel.MapMode;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.function.Consumer;
 
 /** Off-heap memory of any size, in chunks, since one byte buffer holds at most 2 GiB. */
-final class HostMemory extends Memory {
+public final class HostMemory extends Memory {
   static final int CHUNK_SHIFT = 30;
   static final int CHUNK_BYTES = 1 << CHUNK_SHIFT;
   private static final Consumer<ByteBuffer> FREE = findCleaner();
@@ -31,6 +38,19 @@ final class HostMemory extends Memory {
       throw new CollectiveException(
           "Cannot allocate %d bytes of host memory (%s). Raise -XX:MaxDirectMemorySize, which is the heap size by default."
               .formatted(bytes, e.getMessage()));
+    }
+  }
+
+  /** Maps the whole of a file that another process may map too. */
+  public HostMemory(Path file) throws IOException {
+    try (FileChannel channel = FileChannel.open(file, READ, WRITE)) {
+      long bytes = channel.size();
+      for (long at = 0; at < bytes; at += CHUNK_BYTES) {
+        chunks.add(channel.map(MapMode.READ_WRITE, at, Math.min(bytes - at, CHUNK_BYTES)));
+      }
+    } catch (IOException e) {
+      chunks.forEach(FREE);
+      throw e;
     }
   }
 

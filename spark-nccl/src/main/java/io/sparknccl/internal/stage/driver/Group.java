@@ -19,6 +19,7 @@ import io.sparknccl.internal.stage.executor.FrameProgram;
 import io.sparknccl.internal.stage.executor.GroupSpec;
 import io.sparknccl.internal.stage.executor.Program;
 import io.sparknccl.internal.stage.executor.TransformProgram;
+import io.sparknccl.internal.stage.sink.Collected;
 import io.sparknccl.internal.stage.sink.DriverLimits;
 import io.sparknccl.internal.stage.sink.Outcome;
 import io.sparknccl.internal.stage.sink.RankPartitions;
@@ -31,10 +32,13 @@ import io.sparknccl.internal.stage.source.SourceNote;
 import io.sparknccl.internal.stage.storage.PieceSummary;
 import java.io.IOException;
 import java.net.InetSocketAddress;
+import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
+import java.util.WeakHashMap;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicReference;
@@ -56,6 +60,9 @@ import org.slf4j.LoggerFactory;
 /** The driver's side of a group of ranks: it takes each call from a DataFrame to a DataFrame. */
 public final class Group implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(Group.class);
+
+  private static final Map<Object, Group> BY_FACADE =
+      Collections.synchronizedMap(new WeakHashMap<>());
 
   private final SparkContext context;
   private final Settings settings;
@@ -143,6 +150,19 @@ public final class Group implements AutoCloseable {
         backendReason);
   }
 
+  /** Lets the library find this group from the public object that users hold. */
+  public void standBehind(Object facade) {
+    BY_FACADE.put(facade, this);
+  }
+
+  public static Group behind(Object facade) {
+    return requireNonNull(BY_FACADE.get(facade));
+  }
+
+  public DriverLimits limits() {
+    return limits;
+  }
+
   public int ranks() {
     return spec.ranks();
   }
@@ -193,8 +213,16 @@ public final class Group implements AutoCloseable {
     return fetch(program, input, (attempt, planned) -> attempt.onFrame(planned, program));
   }
 
+  /** As {@link #call}, but returns the blocks of all ranks, in rank order. */
+  public List<byte[]> collect(Dataset<Row> input, FrameProgram<?, ?> program) {
+    InputRows.checkNotStreaming(input, program.name());
+    Sink sink = new Collected(limits, ranks());
+    return run(program, sink, input, (attempt, planned) -> attempt.onFrame(planned, program))
+        .onDriver();
+  }
+
   /**
-   * The same for an input that is no DataFrame.
+   * As {@link #fetch(Dataset, FrameProgram)}, for an input that is no DataFrame.
    *
    * @param pieces the packed input, asked for again for each attempt
    */

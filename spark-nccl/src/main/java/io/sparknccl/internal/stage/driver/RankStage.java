@@ -85,7 +85,13 @@ final class RankStage {
     id.ifPresent(value -> properties.put(UniqueIds.PROPERTY, value));
     Round round = server.open(spec.ranks(), spec.settings().timeout(), backend.rosterCheck());
     StatusLine status = new StatusLine();
-    round.onNote(note -> status.take(note, PROGRESS::info));
+    Thread caller = Thread.currentThread();
+    round.onNote(
+        note -> {
+          if (!RankOutput.offer(caller, note)) {
+            status.take(note, PROGRESS::info);
+          }
+        });
     round.onWarning(PROGRESS::warn);
     RankTask task = new RankTask(spec, round.id(), work, collector);
     Sink sink = call.sink();

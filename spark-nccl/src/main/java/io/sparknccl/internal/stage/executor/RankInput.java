@@ -24,6 +24,7 @@ import org.apache.spark.TaskContext$;
  * @param residents the ranks in this process, itself included
  * @param log takes lines for the driver's log
  * @param warn takes warnings for it
+ * @param report takes an error that the rank will throw, where cleaning up first could fail others
  * @param exchange reaches the other ranks without the back end
  * @param resources closed when its result has been read, or its task fails
  */
@@ -35,6 +36,7 @@ public record RankInput(
     Meter meter,
     Consumer<String> log,
     Consumer<String> warn,
+    Consumer<Throwable> report,
     Backend.Exchange exchange,
     Resources resources) {
   public BackendProvider backend() {

@@ -80,6 +80,7 @@ public record RankTask(GroupSpec spec, long round, RankWork work, MetricsCollect
             attempt.meter(),
             attempt::note,
             attempt::warn,
+            attempt::report,
             attempt::exchange,
             resources);
     return new Result(

@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
  * @param checkpoint a copy of them, where Spark has a checkpoint directory
  * @param places where each rank ran
  * @param slices the partitions that have the blocks: one for each rank, unless the sink is sliced
- * @param onDriver rank 0's blocks if they were small enough to send, and otherwise none
+ * @param onDriver the blocks that the sink has brought to the driver
  */
 public record Outcome(
     RDD<byte[]> stored,

@@ -1,0 +1,199 @@
+package io.sparknccl.internal.python;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.sparknccl.CollectiveException;
+import io.sparknccl.internal.rendezvous.Daemons;
+import io.sparknccl.internal.rendezvous.Sockets;
+import io.sparknccl.internal.shims.ScalaBridge;
+import io.sparknccl.internal.stage.executor.RankInput;
+import java.io.IOException;
+import java.net.URISyntaxException;
+import java.nio.channels.SocketChannel;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Executor;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.util.stream.Stream;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.TaskContext;
+import org.apache.spark.api.python.PythonFunction;
+import org.apache.spark.api.python.PythonRunner;
+import org.jspecify.annotations.Nullable;
+import scala.Option;
+
+/**
+ * One of Spark's Python workers, while it runs a rank's function. It goes back to Spark's pool if
+ * it ends in time, and is killed otherwise.
+ */
+final class Worker implements AutoCloseable {
+  private static final Duration POLL = Duration.ofMillis(50);
+
+  /** How long a function gets to notice that its call has failed. */
+  private static final Duration GRACE = Duration.ofSeconds(1);
+
+  /** How long a worker gets to clean up after its function has returned. */
+  private static final Duration CLEANING = Duration.ofSeconds(10);
+
+  private static final String DIED =
+      "Its Python worker exited or was killed. The usual causes are a crash in a native library, and too little memory on the host.";
+
+  private final RankInput rank;
+  private final PrivateSocket socket;
+
+  /** Completes when Spark has the worker back, or has lost it. */
+  private final CompletableFuture<Void> ended = new CompletableFuture<>();
+
+  private volatile @Nullable SocketChannel channel;
+  private volatile @Nullable ProcessHandle process;
+  private volatile boolean stopped;
+
+  /**
+   * Starts the worker. Call it on the task's thread.
+   *
+   * @param artifacts Spark's name for the folder of the job's files
+   */
+  Worker(RankInput rank, PythonFunction function, Option<String> artifacts) throws IOException {
+    this.rank = rank;
+    this.socket = new PrivateSocket();
+    // Spark pools workers by environment, so no UDF's worker ever gets a CUDA context from a rank.
+    function.envVars().put("SPARK_NCCL_WORKER", "1");
+    for (String library : List.of("OPENBLAS", "MKL")) {
+      String variable = library + "_NUM_THREADS";
+      if (System.getenv(variable) == null
+          && !SparkEnv.get().conf().contains("spark.executorEnv.OMP_NUM_THREADS")) {
+        function.envVars().putIfAbsent(variable, Integer.toString(rank.threads()));
+      }
+    }
+    TaskContext task = TaskContext.get();
+    scala.collection.Iterator<byte[]> output;
+    try {
+      List<byte[]> input = List.of(bytes(ownJar()), bytes(socket.path()));
+      output =
+          PythonRunner.apply(function, artifacts)
+              .compute(ScalaBridge.toScala(input.iterator()), task.partitionId(), task);
+    } catch (Exception e) {
+      socket.close();
+      throw new PythonFailure("Cannot start " + function.pythonExec() + ": " + e.getMessage());
+    }
+    Executor asTask = rank.asTask();
+    Daemons.start(
+        "spark-nccl-python",
+        () -> {
+          try {
+            // The function has no output, so this returns at its end.
+            asTask.execute(output::hasNext);
+            ended.complete(null);
+          } catch (Throwable e) {
+            ended.completeExceptionally(e);
+          }
+        });
+    Daemons.start("spark-nccl-python-watchdog", this::watch);
+  }
+
+  /** Waits until the worker has started. */
+  Link connect() throws IOException {
+    SocketChannel accepted = socket.accept();
+    channel = accepted;
+    if (stopped) {
+      accepted.close();
+    }
+    Link link = new Link(accepted);
+    process =
+        ProcessHandle.of(link.receive().fields().path("pid").asLong())
+            .filter(Worker::isDescendant)
+            .orElse(null);
+    return link;
+  }
+
+  /** Says why the link broke. */
+  RuntimeException explain(Exception broken) {
+    rank.communicator().checkHealth();
+    if (channel == null && awaitEnd(GRACE) && ended.isCompletedExceptionally()) {
+      Throwable cause = ended.handle((none, error) -> error).join();
+      return new PythonFailure("Its Python worker did not start: " + cause.getMessage());
+    }
+    return new PythonFailure(
+        Thread.currentThread().isInterrupted() ? "It was interrupted: " + broken : DIED);
+  }
+
+  /** Hangs up, which the worker is waiting for, and lets it end. */
+  @Override
+  public void close() {
+    hangUp();
+    // The watchdog is quicker if the call has failed.
+    if (!awaitEnd(CLEANING) || ended.isCompletedExceptionally()) {
+      kill();
+    }
+  }
+
+  /** Ends the rank's waits for a worker that is gone, or that has no call left to work for. */
+  private void watch() {
+    boolean alive = true;
+    while (alive && !awaitEnd(POLL)) {
+      // The worker's children would keep its sockets open.
+      alive = Optional.ofNullable(process).map(ProcessHandle::isAlive).orElse(true);
+      try {
+        rank.communicator().checkHealth();
+      } catch (CollectiveException failed) {
+        alive = alive && awaitEnd(GRACE);
+      }
+    }
+    if (!stopped && channel != null) {
+      // The task's thread may be waiting for the other ranks.
+      rank.report().accept(new PythonFailure(DIED));
+    }
+    if (!alive) {
+      kill();
+      ended.cancel(false);
+    }
+    hangUp();
+  }
+
+  private void hangUp() {
+    stopped = true;
+    socket.close();
+    Optional.ofNullable(channel).ifPresent(Sockets::closeQuietly);
+  }
+
+  private void kill() {
+    ProcessHandle worker = process;
+    if (worker != null) {
+      List<ProcessHandle> children = worker.descendants().toList();
+      worker.destroyForcibly();
+      children.forEach(ProcessHandle::destroyForcibly);
+    }
+  }
+
+  private boolean awaitEnd(Duration patience) {
+    try {
+      ended.get(patience.toNanos(), TimeUnit.NANOSECONDS);
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    } catch (ExecutionException | TimeoutException | CancellationException expected) {
+      // The future says which.
+    }
+    return ended.isDone();
+  }
+
+  /** A worker in a container of its own has a number that means another process here. */
+  private static boolean isDescendant(ProcessHandle process) {
+    return Stream.iterate(process.parent(), Optional::isPresent, step -> step.get().parent())
+        .anyMatch(ancestor -> ancestor.get().equals(ProcessHandle.current()));
+  }
+
+  /** The Python package is at its root. */
+  private static Path ownJar() throws URISyntaxException {
+    return Path.of(Worker.class.getProtectionDomain().getCodeSource().getLocation().toURI());
+  }
+
+  private static byte[] bytes(Path path) {
+    return path.toString().getBytes(UTF_8);
+  }
+}

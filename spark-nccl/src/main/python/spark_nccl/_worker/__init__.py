@@ -1,0 +1,1 @@
+"""What runs in a rank's Python worker. Its other half is io.sparknccl.internal.python."""

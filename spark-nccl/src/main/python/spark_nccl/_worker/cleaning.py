@@ -1,0 +1,46 @@
+"""Leaves a worker fit for the next call, and quick to start it."""
+
+import functools
+import gc
+import os
+import sys
+import zipimport
+from collections.abc import Callable
+
+from spark_nccl._worker import cuda
+
+
+def clean_up(gpu: int | None) -> None:
+    distributed, torch, cupy = map(sys.modules.get, ("torch.distributed", "torch", "cupy"))
+    try:
+        if distributed and distributed.is_available() and distributed.is_initialized():
+            distributed.destroy_process_group()
+        if torch and torch.cuda.is_initialized():
+            _give_back(torch.cuda.memory_allocated, torch.cuda.empty_cache)
+        if cupy and gpu is not None:
+            pool = cupy.get_default_memory_pool()
+            _give_back(pool.used_bytes, pool.free_all_blocks)
+        if gpu is not None:
+            cuda.check(gpu)
+    except Exception:
+        # After most of CUDA's errors it never works again in this process.
+        os._exit(1)
+    # Spark starts every task by having each of these read its archive's whole index again.
+    for path, importer in list(sys.path_importer_cache.items()):
+        if isinstance(importer, zipimport.zipimporter):
+            del sys.path_importer_cache[path]
+    _freeze(len(sys.modules))
+
+
+@functools.lru_cache(1)
+def _freeze(modules: int) -> None:
+    """Hides newly imported modules from the collection that Spark makes after every task."""
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()
+
+
+def _give_back(used: Callable[[], int], release: Callable[[], None]) -> None:
+    if used():
+        gc.collect()
+    release()

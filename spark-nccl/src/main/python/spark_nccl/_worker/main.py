@@ -1,0 +1,48 @@
+"""Runs one call's function in a worker."""
+
+import json
+import os
+import pickle
+
+from pyspark import cloudpickle
+from pyspark.sql.types import StructType
+
+from spark_nccl._errors import CollectiveError
+from spark_nccl._worker import cleaning, failure, output
+from spark_nccl._worker.launcher import Launcher
+from spark_nccl._worker.link import Fields, Link
+from spark_nccl._worker.rank import Rank
+
+_PART_BYTES = 4 << 20
+
+
+def serve(address: str, function: bytes, schema: str | None) -> None:
+    """:param schema: of the function's rows, as JSON, or None if it returns a value"""
+    link = Link(address)
+    facts = link.ask("hello", pid=os.getpid())
+    launcher = Launcher(link, None if facts["gpu"] < 0 else facts["gpu"])
+    try:
+        with output.relayed(link, facts["rank"]):
+            parts = _parts(pickle.loads(function)(Rank(launcher, facts)), schema, facts)
+        link.ask("result", size=sum(map(len, parts)))
+        while parts:
+            link.tell("part", parts.pop(0))
+        link.finish("part")
+    except BaseException as error:
+        failure.report(link, error)
+    launcher.close()
+    cleaning.clean_up(launcher.gpu)
+
+
+def _parts(result: object, schema: str | None, facts: Fields) -> list[bytes]:
+    if schema is not None:
+        from spark_nccl._worker import frames
+
+        rows = StructType.fromJson(json.loads(schema))
+        return list(frames.to_blocks(result, rows, facts["zone"]))
+    try:
+        data = memoryview(cloudpickle.dumps(result))
+    except Exception as error:
+        raise CollectiveError(f"Cannot pickle the function's result: {error}") from error
+    rank = facts["rank"].to_bytes(4, "big")
+    return [rank + data[at : at + _PART_BYTES] for at in range(0, len(data), _PART_BYTES)]

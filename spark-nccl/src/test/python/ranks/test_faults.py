@@ -1,0 +1,154 @@
+import os
+import signal
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from spark_nccl import CollectiveError
+
+SECONDS = 15
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+def assert_gone(pids):
+    deadline = time.monotonic() + 5
+    while any(map(is_running, pids)):
+        assert time.monotonic() < deadline, f"{list(filter(is_running, pids))} still run"
+        time.sleep(0.05)
+
+
+def pids(group):
+    return group.run(None, lambda rank: os.getpid())
+
+
+@pytest.fixture
+def fails(three):
+    """Returns the message of a call that fails in time, after which the next call works."""
+
+    def run(function):
+        pids(three)
+        start = time.monotonic()
+        with pytest.raises(CollectiveError) as failure:
+            three.run(None, function)
+        assert time.monotonic() - start < SECONDS
+        assert three.run(None, lambda rank: rank.comm.all_reduce(np.ones(1))[0]) == [3, 3, 3]
+        assert not list(Path("/tmp").glob("spark-nccl-rank-*"))
+        return str(failure.value)
+
+    return run
+
+
+def test_an_exception_names_its_rank_and_leaves_the_workers_warm(three, fails):
+    def divide(rank):
+        rank.comm.all_reduce(np.array([1 / (rank.index - 1)]))
+
+    before = pids(three)
+    message = fails(divide)
+    assert "rank 1 (" in message.splitlines()[0]
+    assert message.splitlines()[0].endswith("failed: ZeroDivisionError: division by zero")
+    assert f'File "{__file__}"' in message and "in divide" in message
+    assert sorted(pids(three)) == sorted(before)
+
+
+def test_busy_workers_and_their_children_are_killed(fails, tmp_path):
+    def work(rank):
+        if rank.index:
+            child = subprocess.Popen(["sleep", "600"])
+            (tmp_path / str(rank.index)).write_text(f"{os.getpid()} {child.pid}")
+        rank.comm.barrier()
+        while rank.index:
+            pass
+        raise SystemExit("enough")
+
+    assert "SystemExit: enough" in fails(work)
+    assert_gone([pid for name in "12" for pid in (tmp_path / name).read_text().split()])
+
+
+@pytest.mark.parametrize("way", ["exit", "kill", "kill in a collective", "exit with a child"])
+def test_a_worker_that_dies(fails, way):
+    def die(rank):
+        if rank.index == 2:
+            if way == "exit with a child" and os.fork() == 0:
+                time.sleep(2 * SECONDS)
+            if way.startswith("exit"):
+                os._exit(3)
+            if way == "kill":
+                os.kill(os.getpid(), signal.SIGKILL)
+            threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGKILL)).start()
+        elif way == "kill in a collective":
+            time.sleep(2 * SECONDS)
+        rank.comm.barrier()
+
+    first = fails(die).splitlines()[0]
+    assert "rank 2 (" in first and "Python worker exited or was killed" in first
+
+
+@pytest.mark.parametrize(
+    ("odd", "words"),
+    [
+        (np.ones(4), "allReduce(float64[4], SUM)"),
+        (np.ones(6, np.int64), "allReduce(int64[6], SUM)"),
+        (np.ones((3, 2)), "allReduce(float64[6], shape 3 x 2, SUM)"),
+    ],
+)
+def test_ranks_that_differ(fails, odd, words):
+    message = fails(lambda rank: rank.comm.all_reduce(odd if rank.index == 1 else np.ones(6)))
+    assert words in message and "allReduce(float64[6], SUM)" in message
+
+
+def test_a_rank_that_returns_while_the_others_wait(fails):
+    message = fails(lambda rank: rank.index and rank.comm.all_reduce(np.ones(6)))
+    assert "rank 0 (" in message.splitlines()[0] and "allReduce(float64[6], SUM)" in message
+
+
+def test_what_cannot_be_pickled(spark, fails):
+    df = spark.range(1)
+    assert fails(lambda rank: df).startswith("Cannot pickle the function")
+    assert "Cannot pickle the function's result" in fails(lambda rank: threading.Lock())
+
+
+@pytest.mark.parametrize("mib", [30, 70])
+def test_results_over_the_limit_of_the_driver(fails, mib):
+    assert "spark.driver.maxResultSize" in fails(lambda rank: bytes(mib << 20))
+
+
+def test_a_lost_executor_takes_its_worker_along(three, tmp_path):
+    def crash_once(rank):
+        if rank.index == 1 and not (tmp_path / "worker").exists():
+            (tmp_path / "worker").write_text(str(os.getpid()))
+            daemon = Path(f"/proc/{os.getppid()}/stat").read_text().rpartition(") ")[2]
+            os.kill(int(daemon.split()[1]), signal.SIGKILL)
+            time.sleep(600)
+        return rank.comm.all_gather_object(rank.index)
+
+    assert three.run(None, crash_once) == [[0, 1, 2]] * 3
+    assert_gone([(tmp_path / "worker").read_text()])
+
+
+def test_an_interruption_kills_the_workers(three, tmp_path):
+    def interrupt_once_running():
+        while not (tmp_path / "started").exists():
+            time.sleep(0.05)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    def wait(rank):
+        rank.comm.barrier()
+        (tmp_path / "started").touch()
+        time.sleep(600)
+
+    before = pids(three)
+    threading.Thread(target=interrupt_once_running, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        three.run(None, wait)
+    assert_gone(before)
+    assert len(pids(three)) == 3

@@ -1,0 +1,167 @@
+import datetime
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from pyspark.ml.functions import array_to_vector
+from pyspark.ml.linalg import Vectors, VectorUDT
+from pyspark.sql.types import StructType
+
+from spark_nccl import CollectiveError
+
+
+def joined(group, df, *columns):
+    """The columns' arrays from all ranks, in the order of the column id."""
+    parts = group.run(df, lambda rank: [rank.numpy(name) for name in ("id", *columns)])
+    ids, *arrays = (np.concatenate(same) for same in zip(*parts, strict=True))
+    return [array[ids.argsort()] for array in arrays]
+
+
+def test_numbers_arrays_and_vectors_keep_their_types(spark, group, source):
+    df = spark.range(0, 100, 1, 4).selectExpr(
+        "id",
+        "id % 3 = 0 flag",
+        "tinyint(id) small",
+        "float(id) real",
+        "cast(id / 4 as decimal(20, 2)) money",
+        "array(int(id), int(-id)) pair",
+    )
+    df = source(df.withColumn("v", array_to_vector("pair")))
+    ids = np.arange(100)
+    pairs = np.stack([ids, -ids], 1)
+    wanted = [ids % 3 == 0, np.int8(ids), np.float32(ids), ids / 4, np.int32(pairs), pairs * 1.0]
+    found = joined(group, df, "flag", "SMALL", "real", "money", "pair", "v")
+    for array, expected in zip(found, wanted, strict=True):
+        np.testing.assert_array_equal(array, expected, strict=True)
+
+
+def test_sparse_vectors_become_dense(spark, group, source):
+    size = 50_000
+    vectors = [Vectors.sparse(size, {i: 1.0, size - 1 - i: -i}) for i in range(5)]
+    vectors += [Vectors.sparse(size, {}), Vectors.dense(np.arange(size))]
+    df = source(spark.createDataFrame(enumerate(vectors), ["id", "v"]))
+    np.testing.assert_array_equal(joined(group, df, "v")[0], [v.toArray() for v in vectors])
+
+
+def test_many_blocks_are_joined_in_order(spark, group):
+    df = spark.range(0, 30_000, 1, 3).selectExpr("id", "sequence(id, id + 63) x")
+
+    def check(rank):
+        ids = rank.numpy("id")
+        np.testing.assert_array_equal(rank.numpy("x"), ids[:, None] + np.arange(64))
+        return rank.count, bool((np.diff(ids) == 1).all())
+
+    assert group.run(df, check) == [(30_000 // group.ranks, True)] * group.ranks
+
+
+def test_a_rank_with_no_rows_has_the_width_and_the_type(spark, group, source):
+    df = source(spark.range(0, 1, 1, 1).selectExpr("id", "array(1F, 2F, 3F) x"))
+    found = group.run(df, lambda r: (r.numpy("x").shape, r.numpy("x").dtype, r.arrow().shape))
+    empty = [((0, 3), np.float32, (0, 2))] * (group.ranks - 1)
+    assert sorted(found, key=str) == [*empty, ((1, 3), np.float32, (1, 2))]
+
+
+def test_bad_columns_are_named(spark, group, source):
+    df = spark.range(0, 6, 1, 3).selectExpr(
+        "nullif(id, 4) gap", "array(nullif(id, 4)) hole", "sequence(0, id div 4) ragged", "'a' s"
+    )
+
+    def errors(rank):
+        for name in ("gap", "hole", "ragged", "s", "absent"):
+            try:
+                rank.numpy(name)
+            except ValueError as error:
+                yield str(error)
+
+    found = "\n".join(sum(group.run(source(df), lambda rank: list(errors(rank))), []))
+    for words in ("`gap`: it has a null", "`hole`: it has a null", "`ragged`: it has a row of"):
+        assert words in found
+    assert "`s` of type string" in found
+    assert "`absent`: it names none of the columns [gap, hole, ragged, s]" in found
+
+
+def test_every_type_goes_through_arrow_and_back(spark, group, source):
+    values = [
+        "id % 2 = 0",
+        "tinyint(id)",
+        "smallint(-id)",
+        "float(id / 3)",
+        "repeat('é', int(id % 4))",
+        "binary(string(id))",
+        "cast(-id / 8 as decimal(7, 3))",
+        "cast(-id * 1e9 as decimal(18, 3))",
+        "cast(-id * 1e20 as decimal(38, 3))",
+        "date_add(date '2020-01-01', int(id))",
+        "timestamp_micros(id * 1000000007)",
+        "array(nullif(id, 3), 1)",
+        "array(array(string(id)), null, array())",
+        "map(string(id), array(id), 'k', null)",
+        "named_struct('a', id, 'b', named_struct('c', string(id)))",
+    ]
+    columns = [f"if(id % 7 = {i % 7}, null, {value}) c{i}" for i, value in enumerate(values)]
+    plain = spark.range(0, 40, 1, 3).selectExpr("id", *columns)
+    df = source(plain)
+    tables = group.run(df, lambda rank: rank.arrow())
+    sparks = spark.createDataFrame(plain.collect(), plain.schema.toNullable()).toArrow()
+    ours = pa.concat_tables(tables).sort_by("id")
+    assert ours.to_pylist(maps_as_pydicts="strict") == sparks.to_pylist(maps_as_pydicts="strict")
+
+    def in_slices(rank):
+        return rank.arrow().to_batches(5)
+
+    assert sorted(group.map_ranks(df, df.schema, in_slices).collect()) == plain.collect()
+
+
+def test_results_take_the_types_of_the_schema(spark, group):
+    def frame(rank):
+        return pd.DataFrame(
+            {
+                "text": pd.Categorical(["a", None]),
+                "n": [rank.index, np.nan],
+                "money": [1, 2],
+                "at": [datetime.datetime(1970, 1, 1, 9), None],
+                "xs": [np.arange(2), None],
+                "pairs": [{"k": 1}, None],
+                "part": [{"b": [1], "a": 2}, None],
+            }
+        )
+
+    schema = "n int, text string, money decimal(5,1), at timestamp, xs array<float>,"
+    schema += " pairs map<string,int>, part struct<a: short, b: array<double>>"
+    rows = group.map_ranks(None, schema, frame).selectExpr("*", "unix_seconds(at)").drop("at")
+    gaps = (None, None, Decimal(2), None, None, None, None)
+    assert rows.collect() == [
+        row
+        for index in range(group.ranks)
+        for row in [(index, "a", Decimal(1), [0, 1], {"k": 1}, (2, [1.0]), 0), gaps]
+    ]
+
+
+def test_vectors_come_from_objects_and_from_lists(three):
+    schema = StructType().add("v", VectorUDT())
+    vectors = [Vectors.sparse(2, {1: 3}), None, Vectors.dense(1, 2)]
+
+    def frames(rank):
+        return [[pd.DataFrame({"v": vectors})], [], pa.table({"v": [None, [4, 5]]})][rank.index]
+
+    found = [row.v for row in three.map_ranks(None, schema, frames).collect()]
+    assert found == [*vectors, None, Vectors.dense(4, 5)]
+
+
+@pytest.mark.parametrize(
+    ("schema", "result", "words"),
+    [
+        ("n int", None, "Invalid result of type NoneType"),
+        ("n int", pa.table({"m": [1]}), r"Invalid columns \['m'\]: the schema has \['n'\]"),
+        ("n int", pa.table({"n": [2**40]}), "Invalid value in column `n` for int"),
+        ("n int", pa.table({"n": [1.5]}), "Invalid value in column `n` for int"),
+        ("n int", pa.table({"n": ["1"]}), "Invalid column `n` of type string"),
+        ("n int not null", pa.table({"n": [1, None]}), "Invalid null in column `n`"),
+        ("n decimal(2,0)", pa.table({"n": [100]}), "column `n`"),
+    ],
+)
+def test_results_that_do_not_fit_the_schema_are_refused(groups, schema, result, words):
+    with pytest.raises(CollectiveError, match=words):
+        groups[1].map_ranks(None, schema, lambda rank: result)

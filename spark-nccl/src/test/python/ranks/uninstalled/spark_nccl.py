@@ -1,0 +1,1 @@
+raise ImportError("A worker must take the package from the call.")
