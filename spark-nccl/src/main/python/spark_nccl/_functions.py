@@ -38,7 +38,7 @@ def wrap(context: SparkContext, function: Callable[..., object], schema: str | N
         with contextlib.suppress(AttributeError, OSError):
             with socket.socket(fileno=os.dup(stream.fileno())) as own:
                 own.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
-        return [*NoOpSerializer().load_stream(stream)]
+        return [*NoOpSerializer().load_stream(stream)]  # type: ignore[no-untyped-call]
 
     def start(partition: int, paths: Iterable[bytes]) -> list[bytes]:
         jar, address = (bytes(path).decode() for path in paths)
