@@ -163,10 +163,11 @@ record MemoryPlan(List<Share> shares, long largestPartition, Trainer<?> trainer,
   }
 
   private long working(Share share) {
-    // Floats are widened a chunk at a time, and a search has each row's fold.
-    long scratch = trainer.outputs() + 2L + (share.valueBytes() == Float.BYTES ? features() : 0);
+    // Floats are widened a chunk at a time, in memory of their own. A search has each row's fold.
+    long widened = share.valueBytes() == Float.BYTES ? features() : 0;
     return model()
         + (trainer.models() > 1 ? 20 : 12) * share.rows()
-        + 8 * Math.min(GpuSamples.CHUNK_DOUBLES, share.rows() * scratch);
+        + 8 * Math.min(GpuSamples.CHUNK_DOUBLES, share.rows() * (trainer.outputs() + 2L))
+        + 8 * Math.min(GpuSamples.CHUNK_DOUBLES, share.rows() * widened);
   }
 }
