@@ -91,6 +91,9 @@ def test_columns_may_be_names_columns_and_lists(spark, group):
     assert total.first().asDict() == {"id": 6, "a.b": 2, "`": 12}
     by_key = group.reduce_by_key(df, col("id") < 3, "max", [col("id")])
     assert sorted(by_key.collect()) == [(False, 3), (True, 2)]
+    pairs = df.selectExpr("struct(id % 2 x, id < 9 y) s", "id")
+    by_pair = group.reduce_by_key(pairs, col("s.*"), "sum", "id")
+    assert sorted(by_pair.collect()) == [(0, True, 2), (1, True, 4)]
     assert group.all_reduce_by_position(df.coalesce(1), "min", df.id).count() == 4
 
 

@@ -69,11 +69,17 @@ class SparkCollectives:
         :param op: as for :meth:`all_reduce`
         """
         by = _arguments.columns("keys", [keys])
+        values = _arguments.columns("columns", columns)
+        if not all(isinstance(column, str) for column in [*by, *values]):
+            # One such as col("s.*") stands for several.
+            count = len(_arguments.frame("df", df).select(*by).columns)
+        else:
+            count = len(by)
 
         def reduce(group: object, rows: object, op: str, names: list[str]) -> object:
-            return self._api.reduceByKey(group, rows, names[: len(by)], op, names[len(by) :])
+            return self._api.reduceByKey(group, rows, names[:count], op, names[count:])
 
-        return self._reduce(reduce, df, op, [*by, *columns])
+        return self._reduce(reduce, df, op, [*by, *values])
 
     def aggregate(self, query: DataFrame) -> DataFrame:
         """Runs an aggregate query on the GPUs, and returns the DataFrame that Spark would.
@@ -104,8 +110,8 @@ class SparkCollectives:
         rows = self._rows_or_none(df)
         wrapped = _functions.wrap(self._spark.sparkContext, function, None)
         with _functions.output_shown():
-            parts = _jvm.call(lambda: self._api.run(self._group, rows, wrapped))
-        return _functions.results(parts[i] for i in range(len(parts)))
+            server = _jvm.call(lambda: self._api.run(self._group, rows, wrapped))
+        return _functions.results(server)
 
     def map_ranks(
         self,

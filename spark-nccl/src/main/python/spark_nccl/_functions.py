@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from py4j.protocol import Py4JError
 from pyspark import SparkContext, cloudpickle
-from pyspark.rdd import _wrap_function
+from pyspark.rdd import _load_from_socket, _wrap_function
 from pyspark.serializers import NoOpSerializer
 
 from spark_nccl import _jvm
@@ -53,8 +53,9 @@ def wrap(context: SparkContext, function: Callable[..., object], schema: str | N
     return _wrap_function(context, start, SimpleNamespace(load_stream=read), NoOpSerializer())
 
 
-def results(parts: Iterable[bytes]) -> list[Any]:
-    """Takes the parts of all ranks' pickles, each of which starts with its rank."""
+def results(server: object) -> list[Any]:
+    """Reads the parts of all ranks' pickles, each of which starts with its rank."""
+    parts = list(_load_from_socket(server, NoOpSerializer()))
     values = []
     for rank, (_, own) in enumerate(itertools.groupby(parts, lambda part: part[:4])):
         data = b"".join(part[4:] for part in own)

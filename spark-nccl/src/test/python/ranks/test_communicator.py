@@ -100,6 +100,9 @@ def test_bad_arguments_launch_nothing(three):
             (ValueError, 'reduction "mean"', lambda: comm.all_reduce(ones, "mean")),
             (ValueError, "Invalid root 3", lambda: comm.broadcast(ones, 3)),
             (ValueError, "paired with float64.6.", lambda: comm.all_gather(ones, np.ones(5))),
+            (TypeError, "a number cannot change", lambda: comm.all_reduce(ones.sum())),
+            (ValueError, "rows do not divide", lambda: comm.scatter(np.ones((2, 3)), ones, 1)),
+            (ValueError, "Invalid tolerance", lambda: rank.minimize(len, ones, 1, np.inf)),
             (RuntimeError, "inside a group", half_a_group),
         ]
         for kind, words, call in calls if rank.index == 1 else []:

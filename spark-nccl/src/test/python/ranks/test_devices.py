@@ -1,29 +1,37 @@
+import weakref
+
 import numpy as np
 import pytest
 from pyspark.ml.functions import array_to_vector
 from pyspark.ml.linalg import Vectors
 
-from spark_nccl import CollectiveError
+from spark_nccl import CollectiveError, SparkCollectives
 from spark_nccl._worker import dlpack
 
 
-def test_a_capsule_keeps_its_owner_until_it_is_consumed_or_dropped():
+def test_a_capsule_keeps_its_owner_and_lets_exceptions_pass():
+    values, alive = np.arange(6, dtype=np.float32).reshape(2, 3), weakref.WeakSet()
+
     class Exporter:
-        values = np.arange(6, dtype=np.float32).reshape(2, 3)
+        device = 1, 0
 
         def __dlpack__(self, stream=None):
-            return dlpack.capsule(self, self.values.ctypes.data, (1, 0), (2, 3), self.values.dtype)
+            alive.add(self)
+            return dlpack.capsule(self, values.ctypes.data, self.device, (2, 3), values.dtype)
 
     taken, untaken = np.from_dlpack(Exporter()), Exporter().__dlpack__()
-    assert np.shares_memory(taken, Exporter.values) and len(dlpack._exported) == 2
-    np.testing.assert_array_equal(taken, Exporter.values, strict=True)
+    assert np.shares_memory(taken, values) and len(alive) == 2
+    np.testing.assert_array_equal(taken, values, strict=True)
     del taken, untaken
-    assert not dlpack._exported
+    with pytest.raises(IndexError):
+        np.from_dlpack(Exporter())[7]
+    assert not alive
+    Exporter.device = dlpack.CUDA, 0
+    with pytest.raises((BufferError, RuntimeError), match="device"):
+        np.from_dlpack(Exporter())
 
 
 def test_tcp_has_no_device_arrays(spark):
-    from spark_nccl import SparkCollectives
-
     with SparkCollectives(spark, 1, "tcp") as group:
         with pytest.raises(CollectiveError, match="`id` on a GPU: this group runs on the tcp"):
             group.run(spark.range(1), lambda rank: rank.device("id"))

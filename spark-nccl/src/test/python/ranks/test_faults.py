@@ -1,6 +1,7 @@
 import os
 import signal
 import subprocess
+import sys
 import threading
 import time
 from pathlib import Path
@@ -60,18 +61,33 @@ def test_an_exception_names_its_rank_and_leaves_the_workers_warm(three, fails):
     assert sorted(pids(three)) == sorted(before)
 
 
-def test_busy_workers_and_their_children_are_killed(fails, tmp_path):
+@pytest.mark.parametrize("end", [sys.exit, os._exit])
+def test_busy_workers_and_all_children_are_killed(fails, tmp_path, end):
     def work(rank):
-        if rank.index:
-            child = subprocess.Popen(["sleep", "600"])
-            (tmp_path / str(rank.index)).write_text(f"{os.getpid()} {child.pid}")
+        child = subprocess.Popen(["sleep", "600"])
+        busy = os.getpid() if rank.index == 1 else ""
+        (tmp_path / str(rank.index)).write_text(f"{busy} {child.pid}")
         rank.comm.barrier()
-        while rank.index:
+        while busy:
             pass
-        raise SystemExit("enough")
+        rank.comm.barrier() if rank.index else end(5)
 
-    assert "SystemExit: enough" in fails(work)
-    assert_gone([pid for name in "12" for pid in (tmp_path / name).read_text().split()])
+    assert ("SystemExit: 5" if end is sys.exit else "worker exited") in fails(work)
+    assert_gone([pid for name in "012" for pid in (tmp_path / name).read_text().split()])
+
+
+def test_an_exception_from_a_signal_in_a_collective(fails):
+    def ring(*ignored):
+        raise TimeoutError("rang\n\tat last")
+
+    def wait(rank):
+        if rank.index == 0:
+            signal.signal(signal.SIGALRM, ring)
+            signal.setitimer(signal.ITIMER_REAL, 0.3)
+        time.sleep(rank.index)
+        rank.comm.barrier()
+
+    assert "TimeoutError: rang\n    at last\nTraceback" in fails(wait)
 
 
 @pytest.mark.parametrize("way", ["exit", "kill", "kill in a collective", "exit with a child"])

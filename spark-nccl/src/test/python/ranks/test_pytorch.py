@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 import pytest
 
@@ -59,3 +61,17 @@ def test_an_exception_ends_the_ranks_that_wait_in_pytorch(three):
     with pytest.raises(CollectiveError, match="rank 2 .* KeyError: 'lost'"):
         three.run(None, fail)
     assert three.run(None, lambda rank: rank.index) == [0, 1, 2]
+
+
+def test_the_store_outlasts_the_function_of_rank_0(three):
+    def pair_up(rank):
+        import torch
+
+        values = torch.ones(1, device=rank.init_torch())
+        time.sleep(min(rank.index, 1))
+        pair = torch.distributed.new_group([1, 2])
+        if rank.index:
+            torch.distributed.all_reduce(values, group=pair)
+        return values.item()
+
+    assert three.run(None, pair_up) == [1, 2, 2]

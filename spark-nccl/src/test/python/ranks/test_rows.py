@@ -1,4 +1,6 @@
 import datetime
+import os
+import sys
 from decimal import Decimal
 
 import numpy as np
@@ -7,7 +9,7 @@ import pyarrow as pa
 import pytest
 from pyspark.ml.functions import array_to_vector
 from pyspark.ml.linalg import Vectors, VectorUDT
-from pyspark.sql.types import StructType
+from pyspark.sql.types import ArrayType, Row, StructType
 
 from spark_nccl import CollectiveError
 
@@ -112,6 +114,9 @@ def test_every_type_goes_through_arrow_and_back(spark, group, source):
         return rank.arrow().to_batches(5)
 
     assert sorted(group.map_ranks(df, df.schema, in_slices).collect()) == plain.collect()
+    wider = df.selectExpr("id", "cast(c13 as map<string,array<double>>) c13")
+    cast = group.map_ranks(df.select("id", "c13"), wider.schema, in_slices)
+    assert sorted(cast.collect()) == sorted(wider.collect())
 
 
 def test_results_take_the_types_of_the_schema(spark, group):
@@ -139,6 +144,43 @@ def test_results_take_the_types_of_the_schema(spark, group):
     ]
 
 
+def test_nested_objects_in_pandas_are_cast_as_plain_columns_are(spark, groups):
+    noon = datetime.datetime(2050, 7, 1, 12)
+    schema = StructType.fromDDL("m map<string,timestamp>, s array<struct<a:int,b:string>>, d date")
+    schema.add("vs", ArrayType(VectorUDT()))
+    frame = pd.DataFrame(
+        {
+            "m": [{"k": noon}],
+            "s": [[(1, "x"), Row(b="y", a=2), {"a": 3}, None]],
+            "d": pd.to_datetime(["2020-01-02"]),
+            "vs": [[Vectors.dense(1)]],
+        }
+    )
+    session = spark.newSession()
+    session.conf.set("spark.sql.session.timeZone", "America/Los_Angeles")
+    rows = groups[1].map_ranks(session.range(1), schema, lambda rank: frame)
+    assert rows.selectExpr("string(m['k'])", "s", "string(d)", "vs").first() == (
+        "2050-07-01 12:00:00",
+        [(1, "x"), (2, "y"), (3, None), None],
+        "2020-01-02",
+        [Vectors.dense(1)],
+    )
+
+
+@pytest.mark.parametrize("width", [1, 3_000_000])
+def test_a_fork_changes_only_its_own_copy(spark, groups, width):
+    def change_in_a_fork(rank):
+        x = rank.numpy("x")
+        if os.fork() == 0:
+            x += 1
+            sys.exit(7)
+        x[0, 0] += 2
+        return os.waitstatus_to_exitcode(os.wait()[1]), x.sum()
+
+    df = spark.createDataFrame([(Vectors.sparse(width, {}),)], ["x"])
+    assert groups[1].run(df, change_in_a_fork) == [(7, 2)]
+
+
 def test_vectors_come_from_objects_and_from_lists(three):
     schema = StructType().add("v", VectorUDT())
     vectors = [Vectors.sparse(2, {1: 3}), None, Vectors.dense(1, 2)]
@@ -159,6 +201,9 @@ def test_vectors_come_from_objects_and_from_lists(three):
         ("n int", pa.table({"n": [1.5]}), "Invalid value in column `n` for int"),
         ("n int", pa.table({"n": ["1"]}), "Invalid column `n` of type string"),
         ("n int not null", pa.table({"n": [1, None]}), "Invalid null in column `n`"),
+        ("n float", pa.table({"n": [1e300]}), "Invalid value in column `n` for float"),
+        ("m map<int,int>", pd.DataFrame({"m": [{1: 1.7}]}), "column `m.value` for int"),
+        ("s struct<a:int>", pd.DataFrame({"s": [{"b": 1}]}), "Invalid value {'b': 1} in"),
         ("n decimal(2,0)", pa.table({"n": [100]}), "column `n`"),
     ],
 )

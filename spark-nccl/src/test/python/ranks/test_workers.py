@@ -50,7 +50,7 @@ def test_what_ranks_print_is_marked_and_limited(three, capsys):
         if rank.index == 0:
             print("one", "two\nthree", end="")
         elif rank.index == 1:
-            print("10%\r100%", file=sys.stderr)
+            sys.stderr.buffer.write(b"10%\r100%\n")
             logging.warning("logged")
         else:
             for _ in range(2000):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 from pyspark.sql import types as sql
 from pyspark.sql.pandas.types import to_arrow_type
 
@@ -82,8 +83,7 @@ def _write(array: pa.Array) -> Iterator[tuple[bytes, list[bytes]]]:
         children = array.flatten()
     elif _has_offsets(kind):
         lists = as_lists(array)
-        lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
-        parts.append(np.concatenate([[0], lengths.cumsum()]).astype(np.int32).tobytes())
+        parts.append(_values(offsets_of(lists)))
         if pa.types.is_nested(kind):
             children = [lists.flatten()]
         else:
@@ -95,18 +95,38 @@ def _write(array: pa.Array) -> Iterator[tuple[bytes, list[bytes]]]:
         yield from _write(child)
 
 
+def offsets(lengths: ArrayLike) -> pa.Array:
+    return pa.array(np.insert(np.cumsum(lengths, dtype=np.int64), 0, 0), pa.int32())
+
+
+def offsets_of(lists: pa.Array) -> pa.Array:
+    """Returns where each list starts in the result of ``flatten``."""
+    return offsets(pc.list_value_length(lists).fill_null(0).to_numpy())
+
+
+def as_maps(lists: pa.Array, path: str) -> pa.Array:
+    """Takes lists of structs of a key and a value."""
+    keys, values = lists.flatten().flatten()
+    if keys.null_count:
+        raise ValueError(f"Invalid null as a map's key in column `{path}`.")
+    kind = pa.map_(keys.type, values.type)
+    entries = pa.StructArray.from_arrays([keys, values], fields=list(kind.field(0).type))
+    buffers = [lists.is_valid().buffers()[1], offsets_of(lists).buffers()[1]]
+    return pa.Array.from_buffers(kind, len(lists), buffers, children=[entries])
+
+
 def as_lists(array: pa.Array) -> pa.Array:
     """Views maps as lists of entries, and text as lists of bytes."""
     if pa.types.is_list(array.type):
         return array
-    validity, offsets, *rest = array.buffers()
+    validity, starts, *rest = array.buffers()
     if pa.types.is_map(array.type):
         values = array.values
     else:
         data = rest[0] or pa.py_buffer(b"")
         values = pa.Array.from_buffers(pa.uint8(), data.size, [None, data])
     return pa.Array.from_buffers(
-        pa.list_(values.type), len(array), [validity, offsets], -1, array.offset, [values]
+        pa.list_(values.type), len(array), [validity, starts], -1, array.offset, [values]
     )
 
 

@@ -13,15 +13,17 @@ from spark_nccl._worker import cuda
 def clean_up(gpu: int | None) -> None:
     distributed, torch, cupy = map(sys.modules.get, ("torch.distributed", "torch", "cupy"))
     try:
+        if gpu is not None:
+            cuda.check(gpu)
         if distributed and distributed.is_available() and distributed.is_initialized():
             distributed.destroy_process_group()
+        if own := sys.modules.get("spark_nccl._worker.pytorch"):
+            own.release_later()
         if torch and torch.cuda.is_initialized():
             _give_back(torch.cuda.memory_allocated, torch.cuda.empty_cache)
         if cupy and gpu is not None:
             pool = cupy.get_default_memory_pool()
             _give_back(pool.used_bytes, pool.free_all_blocks)
-        if gpu is not None:
-            cuda.check(gpu)
     except Exception:
         # After most of CUDA's errors it never works again in this process.
         os._exit(1)

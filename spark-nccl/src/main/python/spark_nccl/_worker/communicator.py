@@ -54,7 +54,7 @@ class Communicator:
     def reduce_scatter(self, send: object, receive: A, op: str = "sum") -> A:
         """Reduces, and gives rank i the i-th equal part."""
         op = _arguments.text("op", op)
-        self._call("reduceScatter", send, receive, like=send, reduction=op)
+        self._call("reduceScatter", self._divisible(send), receive, like=send, reduction=op)
         return receive
 
     def broadcast(self, array: A, root: int = 0) -> A:
@@ -93,7 +93,8 @@ class Communicator:
 
     def scatter(self, send: object, receive: A, root: int = 0) -> A:
         """Gives rank i the i-th equal part of the root's ``send``, which others may leave None."""
-        self._call("scatter", send if self._is(root) else None, receive, like=receive, root=root)
+        send = self._divisible(send) if self._is(root) else None
+        self._call("scatter", send, receive, like=receive, root=root)
         return receive
 
     def all_to_all(
@@ -115,7 +116,7 @@ class Communicator:
                     {"name": "allToAllLists", "send": [*sent], "receive": [*received]}
                 )
         elif send_counts is None and receive_counts is None:
-            self._call("allToAll", send, receive)
+            self._call("allToAll", self._divisible(send), self._divisible(receive))
         else:
             self._call(
                 "allToAllUneven",
@@ -195,6 +196,8 @@ class Communicator:
 
     def close(self) -> None:
         """Frees a communicator from :meth:`split` before the function returns."""
+        if self._number == 0:
+            raise ValueError("Cannot close the rank's own communicator: it ends with the function.")
         with self._alone("close"):
             self._link.ask("close", comm=self._number)
 
@@ -203,6 +206,14 @@ class Communicator:
 
     def _is(self, root: int) -> bool:
         return _arguments.whole("root", root) == self.rank
+
+    def _divisible(self, array: object) -> object:
+        shape = Operand(array).shape
+        if len(shape) > 1 and shape[0] % self.size:
+            raise ValueError(
+                f"Invalid array of shape {shape}: its rows do not divide among {self.size} ranks."
+            )
+        return array
 
     def _call(
         self,

@@ -98,7 +98,7 @@ def synchronize() -> None:
 
 
 def check(gpu: int) -> None:
-    """Raises any error that stays with this process. It starts no use of the GPU."""
+    """If this process uses the GPU, makes it current, and raises any error that stays with it."""
     flags, active = ctypes.c_uint(), ctypes.c_int()
     # Before any library has started CUDA, this fails and leaves the answer 0.
     _driver().cuDevicePrimaryCtxGetState(gpu, ctypes.byref(flags), ctypes.byref(active))

@@ -15,4 +15,6 @@ def report(link: Link, error: BaseException) -> None:
     below = error.__traceback__ and error.__traceback__.tb_next
     stack = traceback.TracebackException(type(error), error, below)
     lines = [line[:_MESSAGE_CHARS] for line in stack.format()]
-    link.finish("failed", text=f"{message}\n{''.join(lines)[-_TRACEBACK_CHARS:].strip()}")
+    text = f"{message}\n{''.join(lines)[-_TRACEBACK_CHARS:].strip()}"
+    # The driver cuts a message where a Java stack begins.
+    link.finish("failed", text=text.replace("\n\tat ", "\n    at "))

@@ -21,6 +21,8 @@ class Link:
         #: Held from a request to its reply, and across requests that belong together.
         self.turn = threading.RLock()
         self._sending = threading.Lock()
+        # After a signal's handler has raised, a late reply would pass for the next request's.
+        self._is_waiting = False
         self._pid = os.getpid()
         self._socket = socket.socket(socket.AF_UNIX)
         self._socket.settimeout(None)
@@ -36,27 +38,32 @@ class Link:
         if not self.is_own():
             raise CollectiveError("Cannot use a rank in a process that its function has forked.")
         text = json.dumps({"op": op, **fields}).encode()
-        try:
-            with self._sending:
+        with self._sending:
+            try:
                 self._socket.sendall(_LENGTHS.pack(len(text), len(payload)) + text)
                 if payload:
                     self._socket.sendall(payload)
-        except OSError:
-            raise CollectiveError(_ENDED) from None
+            except BaseException as error:
+                # Nothing can follow half a message.
+                with contextlib.suppress(OSError):
+                    self._socket.shutdown(socket.SHUT_WR)
+                if isinstance(error, OSError) and error.errno:
+                    raise CollectiveError(_ENDED) from None
+                raise
 
     def exchange(self, op: str, payload: bytes = b"", /, **fields: object) -> tuple[Fields, bytes]:
         """Makes a request, and returns the fields and the bytes of its reply."""
         with self.turn:
+            if self._is_waiting:
+                raise CollectiveError("Cannot use the rank: an earlier request did not finish.")
             self.tell(op, payload, **fields)
+            self._is_waiting = True
             try:
                 text, size = _LENGTHS.unpack(self._reader.read(_LENGTHS.size))
-                reply, data = json.loads(self._reader.read(text)), self._reader.read(size)
-            except BaseException as error:
-                # A reply that came later would be taken for the next request's.
-                self.close()
-                if isinstance(error, (OSError, struct.error)):
-                    raise CollectiveError(_ENDED) from None
-                raise
+            except (ConnectionError, struct.error):
+                raise CollectiveError(_ENDED) from None
+            reply, data = json.loads(self._reader.read(text)), self._reader.read(size)
+            self._is_waiting = False
         if len(data) < size:
             raise CollectiveError(_ENDED)
         if "invalid" in reply:
@@ -70,13 +77,10 @@ class Link:
 
     def finish(self, op: str, /, **fields: object) -> None:
         """Sends the last message, and waits until the rank has acted on it and hung up."""
-        with contextlib.suppress(CollectiveError, OSError, ValueError):
+        with contextlib.suppress(CollectiveError, OSError):
             self.tell(op, **fields)
-            self._socket.recv(1, socket.MSG_PEEK)
-        self.close()
-
-    def close(self) -> None:
-        with contextlib.suppress(OSError):
-            self._socket.shutdown(socket.SHUT_RDWR)
+            while self._socket.recv(1 << 16):
+                pass
+        self._is_waiting = False
         self._reader.close()
         self._socket.close()

@@ -1,14 +1,16 @@
 """Runs one call's function in a worker."""
 
+import contextlib
 import json
 import os
 import pickle
+from collections.abc import Iterator
 
 from pyspark import cloudpickle
 from pyspark.sql.types import StructType
 
 from spark_nccl._errors import CollectiveError
-from spark_nccl._worker import cleaning, failure, output
+from spark_nccl._worker import cleaning, cuda, failure, output
 from spark_nccl._worker.launcher import Launcher
 from spark_nccl._worker.link import Fields, Link
 from spark_nccl._worker.rank import Rank
@@ -19,11 +21,14 @@ _PART_BYTES = 4 << 20
 def serve(address: str, function: bytes, schema: str | None) -> None:
     """:param schema: of the function's rows, as JSON, or None if it returns a value"""
     link = Link(address)
-    facts = link.ask("hello", pid=os.getpid())
+    facts = link.ask("hello", pid=os.getpid(), group=os.getpgrp())
     launcher = Launcher(link, None if facts["gpu"] < 0 else facts["gpu"])
     try:
-        with output.relayed(link, facts["rank"]):
-            parts = _parts(pickle.loads(function)(Rank(launcher, facts)), schema, facts)
+        # Every library starts on GPU 0, and a function that uses none should pay for no context.
+        if launcher.gpu:
+            cuda.use(launcher.gpu)
+        with output.relayed(link, facts["rank"]), _ending_forks(link):
+            parts = _parts(pickle.loads(function)(Rank(launcher, facts)), schema, link, facts)
         link.ask("result", size=sum(map(len, parts)))
         while parts:
             link.tell("part", parts.pop(0))
@@ -34,12 +39,27 @@ def serve(address: str, function: bytes, schema: str | None) -> None:
     cleaning.clean_up(launcher.gpu)
 
 
-def _parts(result: object, schema: str | None, facts: Fields) -> list[bytes]:
+@contextlib.contextmanager
+def _ending_forks(link: Link) -> Iterator[None]:
+    """A fork that left the function would go on as a second worker on the same sockets."""
+    status = 0
+    try:
+        yield
+    except BaseException as error:
+        code = error.code if isinstance(error, SystemExit) else 1
+        status = code if isinstance(code, int) else int(code is not None)
+        raise
+    finally:
+        if not link.is_own():
+            os._exit(status)
+
+
+def _parts(result: object, schema: str | None, link: Link, facts: Fields) -> list[bytes]:
     if schema is not None:
         from spark_nccl._worker import frames
 
         rows = StructType.fromJson(json.loads(schema))
-        return list(frames.to_blocks(result, rows, facts["zone"]))
+        return list(frames.to_blocks(result, rows, link))
     try:
         data = memoryview(cloudpickle.dumps(result))
     except Exception as error:

@@ -44,10 +44,9 @@ def minimize(
     with link.turn:
         reply, data = link.exchange(
             "minimize",
-            first.tobytes() + strengths,
+            np.float64(float(tolerance)).tobytes() + first.tobytes() + strengths,
             length=first.size,
             iterations=_arguments.whole("max_iterations", iterations),
-            tolerance=float(tolerance),
         )
         while "stop" not in reply:
             try:

@@ -26,6 +26,8 @@ class Operand:
         elif isinstance(array, np.ndarray):
             self.host, self.type, contiguous = np.asarray(array), array.dtype.name, True
             self.is_writable = array.flags.writeable
+        elif isinstance(array, (np.generic, int, float)):
+            raise TypeError(f"Invalid array {array}: a number cannot change. Pass np.array(it).")
         elif hasattr(array, "__cuda_array_interface__"):
             contiguous = self._take_interface(array.__cuda_array_interface__)
         else:

@@ -1,11 +1,13 @@
 """Sends what a function prints to the driver."""
 
+import codecs
 import contextlib
 import io
+import os
 import sys
 import threading
 from collections.abc import Iterator
-from typing import TextIO
+from typing import Any, TextIO
 
 from spark_nccl._errors import CollectiveError
 from spark_nccl._worker.link import Link
@@ -37,28 +39,28 @@ class _Relay:
         return self._room >= 0
 
 
-class _Stream(io.TextIOBase):
+class _Stream(io.RawIOBase):
     """It lasts as long as the worker, since a logging handler may keep it for later calls."""
-
-    encoding = "utf-8"
 
     def __init__(self, log: TextIO) -> None:
         self.relay: _Relay | None = None
         self._log = log
         self._pending = ""
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self.text = io.TextIOWrapper(self, "utf-8", "backslashreplace", write_through=True)  # type: ignore[type-var]
 
-    def write(self, text: str) -> int:
+    def write(self, data: Any) -> int:  # noqa: ANN401
         if self.relay is None or not self.relay.link.is_own():
-            return self._log.write(text)
+            return os.write(self.fileno(), data)
         with _lock:
-            *lines, rest = (self._pending + text).split("\n")
+            *lines, rest = (self._pending + self._decoder.decode(bytes(data))).split("\n")
             # A progress bar redraws its line.
             self._pending = rest[rest.rfind("\r", 0, -1) + 1 :]
             for line in lines:
                 self._send(line.rstrip("\r").rpartition("\r")[2])
             if len(self._pending) > _LINE_CHARS:
                 self.end_line()
-        return len(text)
+        return len(data)
 
     def end_line(self) -> None:
         with _lock:
@@ -92,7 +94,8 @@ def relayed(link: Link, rank: int) -> Iterator[None]:
     for stream in _streams:
         stream.relay = relay
     try:
-        with contextlib.redirect_stdout(_streams[0]), contextlib.redirect_stderr(_streams[1]):
+        out, err = (stream.text for stream in _streams)
+        with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
             yield
     finally:
         for stream in _streams:

@@ -2,11 +2,15 @@
 
 import datetime
 import socket
+import threading
 
 import torch
 import torch.distributed as dist
 
 from spark_nccl._worker.communicator import Communicator
+
+_stores: list[dist.TCPStore] = []
+_timer: threading.Timer | None = None
 
 
 def start(comm: Communicator, gpu: int | None, host: str, seconds: float) -> torch.device:
@@ -17,6 +21,8 @@ def start(comm: Communicator, gpu: int | None, host: str, seconds: float) -> tor
         torch.cuda.set_device(device)
     timeout = datetime.timedelta(seconds=seconds)
     store = _serve(host, comm.size, timeout) if comm.rank == 0 else None
+    if store:
+        _keep(store)
     host, port = comm.broadcast_object((host, store.port) if store else ("", 0))
     dist.init_process_group(
         "gloo" if gpu is None else "nccl",
@@ -26,6 +32,22 @@ def start(comm: Communicator, gpu: int | None, host: str, seconds: float) -> tor
         timeout=timeout,
     )
     return device
+
+
+def release_later() -> None:
+    """Ends rank 0's store once the other ranks, which may still use it, have had their time."""
+    global _timer
+    if _stores and _timer is None:
+        _timer = threading.Timer(_stores[0].timeout.total_seconds(), _stores.clear)
+        _timer.daemon = True
+        _timer.start()
+
+
+def _keep(store: dist.TCPStore) -> None:
+    global _timer
+    if _timer:
+        _timer.cancel()
+    _timer, _stores[:] = None, [store]
 
 
 def _serve(host: str, size: int, timeout: datetime.timedelta) -> dist.TCPStore:

@@ -15,7 +15,7 @@ from spark_nccl._worker import cuda, minimum
 from spark_nccl._worker.communicator import Communicator
 from spark_nccl._worker.launcher import Launcher
 from spark_nccl._worker.link import Fields
-from spark_nccl._worker.segments import DeviceSegment, HostSegment
+from spark_nccl._worker.segments import DeviceSegment, filled
 
 if TYPE_CHECKING:
     import pyarrow
@@ -47,9 +47,8 @@ class Rank:
         raise ``ValueError``.
         """
         number, shape, dtype, size = self._describe(column)
-        segment = HostSegment(self._link, max(size, 1))
-        self._copy(number, segment.number)
-        return segment.bytes[:size].view(dtype).reshape(shape)
+        memory = filled(self._link, size, lambda segment: self._copy(number, segment))
+        return memory.view(dtype).reshape(shape)
 
     def device(self, column: str) -> cuda.DeviceArray:
         """As :meth:`numpy`, on this rank's GPU, which it makes the thread's current one."""

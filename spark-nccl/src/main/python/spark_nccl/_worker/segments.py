@@ -5,7 +5,7 @@ import ctypes
 import mmap
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO
 
 import numpy as np
@@ -14,17 +14,24 @@ from numpy.typing import NDArray
 from spark_nccl._worker import cuda
 from spark_nccl._worker.link import Link
 
+_LEAST_MAPPED = 16 << 20
+
 
 class HostSegment:
     def __init__(self, link: Link, size: int) -> None:
-        most = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE
-        if size > most:
-            raise MemoryError(f"Cannot allocate {size} bytes on a host that has {most}.")
         self.size = size
-        with _nameless_file() as (file, path):
-            file.truncate(size)
+        with _shared_file(link, size) as (file, self.number):
             self.bytes: NDArray[np.uint8] = np.frombuffer(mmap.mmap(file.fileno(), size), np.uint8)
-            self.number = int(link.ask("share", path=path)["segment"])
+
+
+def filled(link: Link, size: int, fill: Callable[[int], None]) -> NDArray[np.uint8]:
+    """Returns private memory with what the rank has written to a segment of that number."""
+    with _shared_file(link, max(size, 1)) as (file, number):
+        fill(number)
+        # A mapping holds a file descriptor.
+        if size < _LEAST_MAPPED:
+            return np.fromfile(file, np.uint8, size)
+        return np.frombuffer(mmap.mmap(file.fileno(), size, access=mmap.ACCESS_COPY), np.uint8)
 
 
 class DeviceSegment:
@@ -32,6 +39,16 @@ class DeviceSegment:
         self.size = size
         self.memory = cuda.Allocation(gpu, size)
         self.number = int(link.ask("share", handle=self.memory.handle().hex())["segment"])
+
+
+@contextlib.contextmanager
+def _shared_file(link: Link, size: int) -> Iterator[tuple[IO[bytes], int]]:
+    most = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE
+    if size > most:
+        raise MemoryError(f"Cannot allocate {size} bytes on a host that has {most}.")
+    with _nameless_file() as (file, path):
+        file.truncate(size)
+        yield file, link.ask("share", path=path)["segment"]
 
 
 @contextlib.contextmanager

@@ -1,7 +1,6 @@
 package io.sparknccl.internal.python;
 
 import io.sparknccl.ReduceOp;
-import io.sparknccl.internal.calls.MapRanksProgram;
 import io.sparknccl.internal.ml.Tuning;
 import io.sparknccl.internal.shims.ScalaBridge;
 import io.sparknccl.internal.stage.driver.Group;
@@ -13,14 +12,15 @@ import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import org.apache.spark.api.python.PythonFunction;
+import org.apache.spark.api.python.PythonRDD;
 import org.apache.spark.ml.Estimator;
 import org.apache.spark.ml.evaluation.Evaluator;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
+import org.apache.spark.sql.catalyst.util.CharVarcharUtils;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
-import scala.Option;
 
 /** Takes Python's strings and lists. */
 public final class PythonApi {
@@ -56,19 +56,21 @@ public final class PythonApi {
         : StructType.fromDDL(schema);
   }
 
-  /** Returns the parts of all ranks' pickled results. */
-  public static List<byte[]> run(
-      SparkCollectives facade, Dataset<Row> input, PythonFunction function) {
+  /** Returns where to read the parts of all ranks' pickled results. Py4J is slow with bytes. */
+  public static Object[] run(SparkCollectives facade, Dataset<Row> input, PythonFunction function) {
     Group group = Group.behind(facade);
-    PythonBody body = new PythonBody(function, null, group.limits(), Option.empty());
-    return group.collect(input, new MapRanksProgram(input.schema(), new StructType(), body));
+    List<byte[]> parts = group.collect(input, PythonBody.program(group, input, null, function));
+    return PythonRDD.serveIterator(ScalaBridge.toScala(parts.iterator()), "spark-nccl-results");
   }
 
   public static Dataset<Row> mapInPython(
       SparkCollectives facade, Dataset<Row> input, StructType schema, PythonFunction function) {
+    if (CharVarcharUtils.hasCharVarchar(schema)) {
+      throw new IllegalArgumentException(
+          "Invalid schema " + schema.simpleString() + ": use string for char and varchar.");
+    }
     Group group = Group.behind(facade);
-    PythonBody body = new PythonBody(function, schema, group.limits(), Option.empty());
-    return group.call(input, new MapRanksProgram(input.schema(), schema, body));
+    return group.call(input, PythonBody.program(group, input, schema, function));
   }
 
   public static Dataset<Row> mapRanks(

@@ -3,6 +3,7 @@ package io.sparknccl.internal.python;
 import com.fasterxml.jackson.databind.JsonNode;
 import io.sparknccl.internal.comm.Memory;
 import io.sparknccl.internal.comm.RangeSplitter;
+import io.sparknccl.internal.rows.BlockBatch;
 import io.sparknccl.internal.rows.BlockColumn;
 import io.sparknccl.internal.rows.BlockWriter;
 import io.sparknccl.internal.rows.Layout;
@@ -88,8 +89,14 @@ final class RankColumns implements AutoCloseable {
     if (onGpu && RankGpu.copy(rows, column, width, target, threads)) {
       return;
     }
-    NumberRows numbers = numbers(column);
-    List<byte[]> blocks = rows.blocks();
+    Optional<BlockBatch> alone = onGpu ? RankGpu.download(rows, column) : Optional.empty();
+    copy(alone.isPresent() ? alone.get() : rows, alone.isPresent() ? 0 : column, width, target);
+  }
+
+  private void copy(StoredBatch batch, int column, int width, Memory target) {
+    NumberRows numbers = NumberRows.of(batch.schema().fields()[column]).orElseThrow();
+    Layout own = Layout.of(batch.schema());
+    List<byte[]> blocks = batch.blocks();
     long[] firstRows = new long[blocks.size() + 1];
     for (int i = 0; i < blocks.size(); i++) {
       firstRows[i + 1] = firstRows[i] + BlockColumn.rowCount(blocks.get(i));
@@ -99,7 +106,7 @@ final class RankColumns implements AutoCloseable {
         1 << 16,
         (from, to) -> {
           for (int i = from; i < to; i++) {
-            BlockColumn values = BlockColumn.parse(layout, blocks.get(i)).child(column);
+            BlockColumn values = BlockColumn.parse(own, blocks.get(i)).child(column);
             numbers.copy(values, width, firstRows[i], target);
           }
         });

@@ -6,6 +6,7 @@ import io.sparknccl.internal.comm.RangeSplitter;
 import io.sparknccl.internal.cuda.DeviceMemory;
 import io.sparknccl.internal.cuda.DevicePool;
 import io.sparknccl.internal.nccl.NcclBackend;
+import io.sparknccl.internal.rows.BlockBatch;
 import io.sparknccl.internal.rows.StoredBatch;
 import io.sparknccl.internal.table.DeviceBatch;
 import io.sparknccl.internal.table.DeviceMatrix;
@@ -38,6 +39,11 @@ final class RankGpu {
       }
     }
     return found.isPresent();
+  }
+
+  /** Returns a column's rows without the others, if they are on the GPU. */
+  static Optional<BlockBatch> download(StoredBatch rows, int column) {
+    return rows instanceof DeviceBatch batch ? batch.download(column) : Optional.empty();
   }
 
   private static int device(Communicator comm) {

@@ -16,11 +16,14 @@ import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.DoubleBuffer;
+import java.nio.LongBuffer;
+import java.time.ZoneId;
+import java.time.ZoneOffset;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
-import org.apache.spark.sql.internal.SQLConf;
+import org.apache.spark.sql.catalyst.util.DateTimeUtils;
 import org.jspecify.annotations.Nullable;
 
 /** Answers the requests of a rank's Python function, one at a time, on the task's thread. */
@@ -29,6 +32,7 @@ final class RankServer {
   private final Link link;
   private final RankColumns columns;
   private final Segments segments;
+  private final ZoneId zone;
   private final boolean onGpu;
   private final List<Communicator> communicators = new ArrayList<>();
 
@@ -41,7 +45,8 @@ final class RankServer {
     }
   }
 
-  RankServer(RankInput rank, Link link, RankColumns columns, Segments segments) {
+  RankServer(RankInput rank, Link link, RankColumns columns, Segments segments, ZoneId zone) {
+    this.zone = zone;
     this.rank = rank;
     this.link = link;
     this.columns = columns;
@@ -66,7 +71,6 @@ final class RankServer {
             "threads", rank.threads(),
             "host", ExecutorLocation.here().host(),
             "timeout", rank.spec().settings().timeout().toMillis() / 1e3,
-            "zone", SQLConf.get().sessionLocalTimeZone(),
             "rows", columns.rows().rowCount(),
             "schema", columns.rows().schema().json()),
         Link.NO_BYTES);
@@ -134,6 +138,9 @@ final class RankServer {
         return Reply.of(
             Map.of("comm", communicators.size() - 1, "rank", part.rank(), "size", part.size()));
       }
+      case "rezone" -> {
+        return new Reply(Map.of(), rezone(message.bytes(), request.get("local").asBoolean()));
+      }
       case "minimize" -> {
         return minimize(comm, request, doubles(message.bytes()));
       }
@@ -142,15 +149,27 @@ final class RankServer {
     return Reply.DONE;
   }
 
-  /** The numbers are the start, and then any L1 strengths. */
+  /** Turns the microseconds of local times into instants, or back, as Spark's casts do. */
+  private byte[] rezone(byte[] bytes, boolean local) {
+    LongBuffer micros = ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN).asLongBuffer();
+    ZoneId from = local ? zone : ZoneOffset.UTC;
+    ZoneId to = local ? ZoneOffset.UTC : zone;
+    for (int i = 0; i < micros.limit(); i++) {
+      micros.put(i, DateTimeUtils.convertTz(micros.get(i), from, to));
+    }
+    return bytes;
+  }
+
+  /** The numbers are the tolerance, the start, and then any L1 strengths. */
   private Reply minimize(Communicator comm, JsonNode request, DoubleBuffer numbers) {
+    double tolerance = numbers.get();
     double[] start = new double[request.get("length").asInt()];
     double[] strengths = new double[numbers.get(start).remaining()];
     numbers.get(strengths);
     Minimizer minimizer =
         Minimizer.lbfgs()
             .withMaxIterations(request.get("iterations").asInt())
-            .withTolerance(Double.parseDouble(request.get("tolerance").asText()));
+            .withTolerance(tolerance);
     Minimum best =
         (strengths.length == 0 ? minimizer : minimizer.withL1(strengths))
             .minimize(comm, this::evaluate, start);

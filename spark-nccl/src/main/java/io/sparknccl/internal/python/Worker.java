@@ -2,6 +2,7 @@ package io.sparknccl.internal.python;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import io.sparknccl.CollectiveException;
 import io.sparknccl.internal.rendezvous.Daemons;
 import io.sparknccl.internal.rendezvous.Sockets;
@@ -20,7 +21,6 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
-import java.util.stream.Stream;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.python.PythonFunction;
@@ -51,7 +51,7 @@ final class Worker implements AutoCloseable {
   private final CompletableFuture<Void> ended = new CompletableFuture<>();
 
   private volatile @Nullable SocketChannel channel;
-  private volatile @Nullable ProcessHandle process;
+  private volatile @Nullable WorkerProcess process;
   private volatile boolean stopped;
 
   /**
@@ -105,10 +105,8 @@ final class Worker implements AutoCloseable {
       accepted.close();
     }
     Link link = new Link(accepted);
-    process =
-        ProcessHandle.of(link.receive().fields().path("pid").asLong())
-            .filter(Worker::isDescendant)
-            .orElse(null);
+    JsonNode hello = link.receive().fields();
+    process = WorkerProcess.of(hello.get("pid").asLong(), hello.get("group").asLong()).orElse(null);
     return link;
   }
 
@@ -130,6 +128,8 @@ final class Worker implements AutoCloseable {
     // The watchdog is quicker if the call has failed.
     if (!awaitEnd(CLEANING) || ended.isCompletedExceptionally()) {
       kill();
+    } else if (hasFailed()) {
+      Optional.ofNullable(process).ifPresent(WorkerProcess::killChildren);
     }
   }
 
@@ -138,12 +138,9 @@ final class Worker implements AutoCloseable {
     boolean alive = true;
     while (alive && !awaitEnd(POLL)) {
       // The worker's children would keep its sockets open.
-      alive = Optional.ofNullable(process).map(ProcessHandle::isAlive).orElse(true);
-      try {
-        rank.communicator().checkHealth();
-      } catch (CollectiveException failed) {
-        alive = alive && awaitEnd(GRACE);
-      }
+      alive =
+          Optional.ofNullable(process).map(worker -> worker.handle().isAlive()).orElse(true)
+              && (!hasFailed() || awaitEnd(GRACE));
     }
     if (!stopped && channel != null) {
       // The task's thread may be waiting for the other ranks.
@@ -163,11 +160,15 @@ final class Worker implements AutoCloseable {
   }
 
   private void kill() {
-    ProcessHandle worker = process;
-    if (worker != null) {
-      List<ProcessHandle> children = worker.descendants().toList();
-      worker.destroyForcibly();
-      children.forEach(ProcessHandle::destroyForcibly);
+    Optional.ofNullable(process).ifPresent(WorkerProcess::kill);
+  }
+
+  private boolean hasFailed() {
+    try {
+      rank.communicator().checkHealth();
+      return false;
+    } catch (CollectiveException failed) {
+      return true;
     }
   }
 
@@ -180,12 +181,6 @@ final class Worker implements AutoCloseable {
       // The future says which.
     }
     return ended.isDone();
-  }
-
-  /** A worker in a container of its own has a number that means another process here. */
-  private static boolean isDescendant(ProcessHandle process) {
-    return Stream.iterate(process.parent(), Optional::isPresent, step -> step.get().parent())
-        .anyMatch(ancestor -> ancestor.get().equals(ProcessHandle.current()));
   }
 
   /** The Python package is at its root. */

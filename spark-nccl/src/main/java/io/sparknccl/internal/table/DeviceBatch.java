@@ -122,6 +122,18 @@ public final class DeviceBatch implements StoredBatch, AutoCloseable {
     }
   }
 
+  /** Returns one column's rows on the host, unless the GPU has none. */
+  public Optional<BlockBatch> download(int column) {
+    try (Closer closer = new Closer()) {
+      List<Table> own =
+          hold(closer).stream().map(table -> new Table(table.getColumn(column))).toList();
+      StructType one = new StructType().add(schema.fields()[column]);
+      try (DeviceBatch part = new DeviceBatch(one, own, cached, threads)) {
+        return own.isEmpty() ? Optional.empty() : Optional.of(new BlockBatch(one, part.blocks()));
+      }
+    }
+  }
+
   /** A function may hold on to its rows after it returns, so the host gets a copy where it can. */
   public synchronized void outliveFunction() {
     if (!cached && fitsHeap()) {
