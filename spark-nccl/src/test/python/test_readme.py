@@ -15,7 +15,10 @@ import pyspark
 import pytest
 from nbclient import NotebookClient
 
-PYTHON_OUTPUT = "Row(label=50.0, features=DenseVector([4950.0, 100.0]))\n[array([4950.,  100.])]\naccuracy 1.0\n"
+PYTHON_OUTPUT = """Row(label=50.0, features=DenseVector([4950.0, 100.0]))
+[array([4950.,  100.])]
+accuracy 1.0
+"""
 JAVA_OUTPUT = "sum [4950]\nrows [100]\ncentres 2\n"
 
 
