@@ -6,7 +6,7 @@
 
   <groupId>io.sparknccl</groupId>
   <artifactId>spark-nccl-parent</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <packaging>pom</packaging>
   <description>NCCL collectives on cuDF device memory for Apache Spark</description>
 
@@ -20,6 +20,7 @@
   <modules>
     <module>rendezvous</module>
     <module>spark-nccl</module>
+    <module>cuda12</module>
     <module>examples</module>
   </modules>
 
@@ -112,6 +113,51 @@
         <plugin>
           <artifactId>maven-shade-plugin</artifactId>
           <version>3.6.0</version>
+          <executions>
+            <!-- What the bundles for CUDA 12 and 13 share. -->
+            <execution>
+              <id>bundle</id>
+              <configuration>
+                <createDependencyReducedPom>false</createDependencyReducedPom>
+                <!-- Never relocate JavaCPP: its native code finds its classes by name. -->
+                <filters>
+                  <filter>
+                    <artifact>org.bytedeco:cuda</artifact>
+                    <includes>
+                      <!-- JavaCPP reads its version from this. -->
+                      <include>META-INF/maven/**</include>
+                      <include>org/bytedeco/cuda/cudart/**</include>
+                      <include>org/bytedeco/cuda/nccl/**</include>
+                      <include>org/bytedeco/cuda/cublas/**</include>
+                      <include>org/bytedeco/cuda/nvrtc/**</include>
+                      <include>org/bytedeco/cuda/*/cublas*.class</include>
+                      <include>org/bytedeco/cuda/*/nvrtc*.class</include>
+                      <include>org/bytedeco/cuda/*/cudart*.class</include>
+                      <include>org/bytedeco/cuda/*/nccl*.class</include>
+                      <include>org/bytedeco/cuda/linux-x86_64/libjnicudart.so</include>
+                      <include>org/bytedeco/cuda/linux-x86_64/libjninccl.so</include>
+                      <include>org/bytedeco/cuda/linux-x86_64/libjnicublas.so</include>
+                      <include>org/bytedeco/cuda/linux-x86_64/libjninvrtc.so</include>
+                    </includes>
+                  </filter>
+                  <filter>
+                    <artifact>org.bytedeco:*:*:linux-x86_64</artifact>
+                    <excludes>
+                      <exclude>META-INF/**</exclude>
+                    </excludes>
+                  </filter>
+                  <filter>
+                    <artifact>*:*</artifact>
+                    <excludes>
+                      <exclude>META-INF/MANIFEST.MF</exclude>
+                      <exclude>META-INF/native-image/**</exclude>
+                      <exclude>META-INF/versions/**</exclude>
+                    </excludes>
+                  </filter>
+                </filters>
+              </configuration>
+            </execution>
+          </executions>
         </plugin>
         <plugin>
           <artifactId>maven-dependency-plugin</artifactId>

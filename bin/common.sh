@@ -49,7 +49,8 @@ find_spark() {
 # where that works and otherwise from conda-forge.
 use_python() {
   local tools=$root/.tools
-  local packages=(pyspark==4.1.2 pyarrow pandas pytest nbclient ipykernel jupyterlab scikit-learn hatchling ruff mypy)
+  local packages=(pyspark==4.1.2 pyarrow pandas pytest nbclient ipykernel jupyterlab scikit-learn hatchling ruff mypy
+    grpcio grpcio-status googleapis-common-protos zstandard)
   if [[ ! -f $tools/packages || $(<"$tools/packages") != "${packages[*]}" ]]; then
     echo "Installing Python packages in $tools." >&2
     rm -rf "$tools"

@@ -14,17 +14,15 @@ BUILT = Path(__file__).resolve().parents[1] / "examples" / "target"
 
 
 def start() -> SparkSession:
-    """Starts Spark with four slots, and says what hardware it is on."""
+    """Starts Spark with four slots, or connects to SPARK_REMOTE, and names the hardware."""
     gpus = _gpus()
     jars = list(BUILT.glob("spark-nccl-examples-*.jar"))
     if gpus:
         jars += BUILT.glob("spark-home/jars/cudf-*.jar")
-    builder = (
-        SparkSession.builder.master("local[4]")
-        .config("spark.driver.memory", "2g")
-        .config("spark.log.level", "ERROR")
-        .config("spark.ui.showConsoleProgress", "false")
-    )
+    builder = SparkSession.builder
+    if "SPARK_REMOTE" not in os.environ:
+        builder.master("local[4]").config("spark.driver.memory", "2g")
+        builder.config("spark.log.level", "ERROR").config("spark.ui.showConsoleProgress", "false")
     spark = spark_nccl.configure(builder, jars).getOrCreate()
     cores = f"{os.cpu_count()} {platform.machine()} cores"
     print(f"Spark {spark.version} on {cores}, with {gpus or 'no GPU'}")

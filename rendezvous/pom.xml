@@ -7,7 +7,7 @@
   <parent>
     <groupId>io.sparknccl</groupId>
     <artifactId>spark-nccl-parent</artifactId>
-    <version>0.1.0</version>
+    <version>0.2.0</version>
   </parent>
 
   <artifactId>spark-nccl-rendezvous</artifactId>

@@ -7,7 +7,7 @@
   <parent>
     <groupId>io.sparknccl</groupId>
     <artifactId>spark-nccl-parent</artifactId>
-    <version>0.1.0</version>
+    <version>0.2.0</version>
   </parent>
 
   <artifactId>spark-nccl</artifactId>
@@ -25,6 +25,19 @@
       <artifactId>spark-mllib_2.12</artifactId>
       <version>3.5.10</version>
       <scope>provided</scope>
+    </dependency>
+    <!-- For one interface, which only a Connect server loads. -->
+    <dependency>
+      <groupId>org.apache.spark</groupId>
+      <artifactId>spark-connect_2.13</artifactId>
+      <version>4.1.2</version>
+      <scope>provided</scope>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
     </dependency>
     <dependency>
       <groupId>ai.rapids</groupId>
@@ -123,6 +136,7 @@
         <artifactId>maven-shade-plugin</artifactId>
         <executions>
           <execution>
+            <id>bundle</id>
             <phase>package</phase>
             <goals>
               <goal>shade</goal>
@@ -130,43 +144,6 @@
             <configuration>
               <shadedArtifactAttached>true</shadedArtifactAttached>
               <shadedClassifierName>bundle</shadedClassifierName>
-              <createDependencyReducedPom>false</createDependencyReducedPom>
-              <!-- Never relocate JavaCPP: its native code finds its classes by name. -->
-              <filters>
-                <filter>
-                  <artifact>org.bytedeco:cuda</artifact>
-                  <includes>
-                    <!-- JavaCPP reads its version from this. -->
-                    <include>META-INF/maven/**</include>
-                    <include>org/bytedeco/cuda/cudart/**</include>
-                    <include>org/bytedeco/cuda/nccl/**</include>
-                    <include>org/bytedeco/cuda/cublas/**</include>
-                    <include>org/bytedeco/cuda/nvrtc/**</include>
-                    <include>org/bytedeco/cuda/*/cublas*.class</include>
-                    <include>org/bytedeco/cuda/*/nvrtc*.class</include>
-                    <include>org/bytedeco/cuda/*/cudart*.class</include>
-                    <include>org/bytedeco/cuda/*/nccl*.class</include>
-                    <include>org/bytedeco/cuda/linux-x86_64/libjnicudart.so</include>
-                    <include>org/bytedeco/cuda/linux-x86_64/libjninccl.so</include>
-                    <include>org/bytedeco/cuda/linux-x86_64/libjnicublas.so</include>
-                    <include>org/bytedeco/cuda/linux-x86_64/libjninvrtc.so</include>
-                  </includes>
-                </filter>
-                <filter>
-                  <artifact>org.bytedeco:*:*:linux-x86_64</artifact>
-                  <excludes>
-                    <exclude>META-INF/**</exclude>
-                  </excludes>
-                </filter>
-                <filter>
-                  <artifact>*:*</artifact>
-                  <excludes>
-                    <exclude>META-INF/MANIFEST.MF</exclude>
-                    <exclude>META-INF/native-image/**</exclude>
-                    <exclude>META-INF/versions/**</exclude>
-                  </excludes>
-                </filter>
-              </filters>
             </configuration>
           </execution>
         </executions>
@@ -196,6 +173,7 @@
                 <configuration>
                   <includeScope>provided</includeScope>
                   <excludeGroupIds>ai.rapids</excludeGroupIds>
+                  <excludeArtifactIds>spark-connect_2.13</excludeArtifactIds>
                   <outputDirectory>${project.build.directory}/spark-home/jars</outputDirectory>
                 </configuration>
               </execution>
@@ -204,8 +182,7 @@
         </plugins>
       </build>
     </profile>
-    <!-- Compares the public classes with the release's. That is a file, since the local repository
-         holds the latest build under the same version. -->
+    <!-- Compares the public classes with the release's. -->
     <profile>
       <id>lint</id>
       <build>

@@ -159,12 +159,6 @@ def test_an_interruption_cancels_the_job_and_frees_the_slots(spark, group, tmp_p
     assert not (tmp_path / "finished").exists()
 
 
-def test_a_spark_connect_session_is_refused():
-    remote = type("SparkSession", (), {"__module__": "pyspark.sql.connect.session"})()
-    with pytest.raises(CollectiveError, match="Spark Connect.*master"):
-        SparkCollectives(remote)
-
-
 def test_a_session_without_the_jar_is_told_what_to_do(shell, tmp_path):
     (tmp_path / "job.py").write_text("""
 from pyspark.sql import SparkSession

@@ -4,6 +4,7 @@ from spark_nccl._collectives import SparkCollectives, doctor
 from spark_nccl._errors import CollectiveError
 from spark_nccl._metrics import CallMetrics, RankMetrics
 from spark_nccl._session import configure
+from spark_nccl._switch import replace_mllib
 
 __all__ = [
     "CallMetrics",
@@ -12,4 +13,5 @@ __all__ = [
     "SparkCollectives",
     "configure",
     "doctor",
+    "replace_mllib",
 ]

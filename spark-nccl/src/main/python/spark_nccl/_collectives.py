@@ -1,5 +1,6 @@
 """Collectives on DataFrames."""
 
+import json
 from collections.abc import Callable, Iterable
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
-from spark_nccl import _arguments, _functions, _jvm, _metrics
+from spark_nccl import _arguments, _functions, _metrics, _server
 from spark_nccl._arguments import Columns
 
 if TYPE_CHECKING:
@@ -34,18 +35,18 @@ class SparkCollectives:
         backend: str | None = None,
         timeout: float | timedelta | None = None,
     ) -> None:
-        self._spark = spark
-        self._api = _jvm.library(spark).internal.python.PythonApi
-        self._group = _jvm.call(_builder(spark, ranks, backend, timeout).build)
+        self._server = _server.of(spark)
+        self._group = self._server.open("open", **_options(ranks, backend, timeout))
+        self._ranks, self._backend, self._text = json.loads(self._ask("describe"))
 
     @property
     def ranks(self) -> int:
-        return int(self._group.ranks())
+        return int(self._ranks)
 
     @property
     def backend(self) -> str:
         """``"nccl"`` or ``"tcp"``."""
-        return str(self._group.backend())
+        return str(self._backend)
 
     def all_reduce(self, df: DataFrame, op: str, *columns: Columns) -> DataFrame:
         """Returns one row with each column reduced, arrays and vectors element by element.
@@ -53,14 +54,14 @@ class SparkCollectives:
         :param op: ``"sum"``, ``"prod"``, ``"min"``, ``"max"`` or ``"avg"``
         :param columns: names, columns, or lists of either
         """
-        return self._reduce(self._api.allReduce, df, op, columns)
+        return self._reduce("all_reduce", df, op, columns)
 
     def all_reduce_by_position(self, df: DataFrame, op: str, *columns: Columns) -> DataFrame:
         """Returns rows in order, of which row j reduces row j of every partition.
 
         :param op: as for :meth:`all_reduce`
         """
-        return self._reduce(self._api.allReduceByPosition, df, op, columns)
+        return self._reduce("all_reduce_by_position", df, op, columns)
 
     def reduce_by_key(self, df: DataFrame, keys: Columns, op: str, *columns: Columns) -> DataFrame:
         """Returns a row for each key, in no order: the keys, and then each column reduced.
@@ -75,11 +76,9 @@ class SparkCollectives:
             count = len(_arguments.frame("df", df).select(*by).columns)
         else:
             count = len(by)
-
-        def reduce(group: object, rows: object, op: str, names: list[str]) -> object:
-            return self._api.reduceByKey(group, rows, names[:count], op, names[count:])
-
-        return self._reduce(reduce, df, op, [*by, *values])
+        op = _arguments.text("op", op)
+        df, names = _arguments.named(_arguments.frame("df", df), [*by, *values])
+        return self._frame("reduce_by_key", df, op=op, keys=names[:count], columns=names[count:])
 
     def aggregate(self, query: DataFrame) -> DataFrame:
         """Runs an aggregate query on the GPUs, and returns the DataFrame that Spark would.
@@ -88,16 +87,15 @@ class SparkCollectives:
 
         :param query: from ``groupBy().agg()`` or from SQL
         """
-        rows = _rows("query", query)
-        return DataFrame(_jvm.call(lambda: self._group.aggregate(rows)), query.sparkSession)
+        return self._server.frame(self._ask("aggregate", _arguments.frame("query", query)), query)
 
     def explain(self, query: DataFrame) -> str:
         """Says what :meth:`aggregate` would run where, and why. It runs nothing."""
-        return str(_jvm.call(lambda: self._group.explain(_rows("query", query))))
+        return str(self._ask("explain", _arguments.frame("query", query)))
 
     def all_gather(self, df: DataFrame) -> DataFrame:
         """Returns a partition for each rank, each with every row in the input's order."""
-        return self._frame(lambda: self._group.allGather(_rows("df", df)))
+        return self._frame("all_gather", _arguments.frame("df", df))
 
     def run(self, df: DataFrame | None, function: Callable[["Rank"], T]) -> list[T]:
         """Calls a function once on every rank, and returns its results in rank order.
@@ -107,11 +105,8 @@ class SparkCollectives:
         """
         if not callable(function):
             _arguments.refuse("function", function, "a function of one rank")
-        rows = self._rows_or_none(df)
-        wrapped = _functions.wrap(self._spark.sparkContext, function, None)
-        with _functions.output_shown():
-            server = _jvm.call(lambda: self._api.run(self._group, rows, wrapped))
-        return _functions.results(server)
+        reply = self._ask("run", _rows_or_none(df), _functions.wrap(function, None))
+        return _functions.results(self._server.parts(reply))
 
     def map_ranks(
         self,
@@ -132,33 +127,32 @@ class SparkCollectives:
             _arguments.refuse("schema", schema, "a StructType, or a string such as 'n long'")
         if not isinstance(function, str) and not callable(function):
             _arguments.refuse("function", function, "a function of one rank, or a JVM class's name")
-        rows = self._rows_or_none(df)
-        parsed = self._api.parse(schema if isinstance(schema, str) else schema.json())
+        rows = _rows_or_none(df)
+        parsed = self._ask("parse", schema=schema if isinstance(schema, str) else schema.json())
         if isinstance(function, str):
-            return self._frame(lambda: self._api.mapRanks(self._group, rows, parsed, function))
-        wrapped = _functions.wrap(self._spark.sparkContext, function, parsed.json())
-        with _functions.output_shown():
-            return self._frame(lambda: self._api.mapInPython(self._group, rows, parsed, wrapped))
+            return self._frame("map_ranks", rows, schema=parsed, name=function)
+        command = _functions.wrap(function, parsed)
+        return self._server.frame(self._ask("map_ranks", rows, command, schema=parsed))
 
     def cache(self, df: DataFrame) -> DataFrame:
         """Reads the rows once, keeps them on the ranks, and returns a DataFrame of them."""
-        return self._frame(lambda: self._group.cache(_rows("df", df)))
+        return self._frame("cache", _arguments.frame("df", df))
 
     def uncache(self, table: DataFrame) -> None:
         """Frees what :meth:`cache` returned, which then reads its input again."""
-        _jvm.call(lambda: self._group.uncache(_rows("table", table)))
+        self._ask("uncache", _arguments.frame("table", table))
 
     def last_metrics(self) -> _metrics.CallMetrics | None:
         """Where the time went in the latest successful call, unless Spark ran it."""
-        return _metrics.from_java(self._group.lastMetrics())
+        return _metrics.from_json(self._ask("last_metrics"))
 
     @staticmethod
     def release(result: DataFrame) -> None:
         """Frees the executors' copy of a result at once."""
-        _jvm.library().spark.SparkCollectives.release(_rows("result", result))
+        _server.of(_arguments.frame("result", result).sparkSession).ask("release", df=result)
 
     def close(self) -> None:
-        self._group.close()
+        self._ask("close")
 
     def __enter__(self) -> "SparkCollectives":
         return self
@@ -167,20 +161,24 @@ class SparkCollectives:
         self.close()
 
     def __repr__(self) -> str:
-        return str(self._group.toString())
+        return str(self._text)
 
-    def _reduce(
-        self, method: Callable[..., object], df: DataFrame, op: str, columns: Iterable[Columns]
-    ) -> DataFrame:
+    def _reduce(self, call: str, df: DataFrame, op: str, columns: Iterable[Columns]) -> DataFrame:
         op, chosen = _arguments.text("op", op), _arguments.columns("columns", columns)
         df, names = _arguments.named(_arguments.frame("df", df), chosen)
-        return self._frame(lambda: method(self._group, df._jdf, op, names))
+        return self._frame(call, df, op=op, columns=names)
 
-    def _frame(self, work: Callable[[], Any]) -> DataFrame:
-        return DataFrame(_jvm.call(work), self._spark)
+    def _frame(self, call: str, df: DataFrame | None, **fields: object) -> DataFrame:
+        return self._server.frame(self._ask(call, df, None, **fields))
 
-    def _rows_or_none(self, df: DataFrame | None) -> object:
-        return self._spark._jsparkSession.emptyDataFrame() if df is None else _rows("df", df)
+    def _ask(
+        self,
+        call: str,
+        df: DataFrame | None = None,
+        function: _functions.Command | None = None,
+        **fields: object,
+    ) -> Any:  # noqa: ANN401
+        return self._server.ask(call, self._group, df, function, **fields)
 
 
 def doctor(
@@ -193,24 +191,23 @@ def doctor(
 
     The columns are ``place``, ``check``, ``status``, ``detail`` and ``conf``.
     """
-    return DataFrame(_jvm.call(_builder(spark, ranks, backend, timeout).doctor), spark)
+    server = _server.of(spark)
+    return server.frame(server.open("doctor", **_options(ranks, backend, timeout)))
 
 
-def _rows(name: str, df: DataFrame) -> object:
-    return _arguments.frame(name, df)._jdf
+def _rows_or_none(df: DataFrame | None) -> DataFrame | None:
+    return None if df is None else _arguments.frame("df", df)
 
 
-def _builder(
-    spark: SparkSession, ranks: int | None, backend: str | None, timeout: float | timedelta | None
-) -> Any:  # noqa: ANN401
-    library = _jvm.library(spark)
-    if not isinstance(spark, SparkSession):
-        _arguments.refuse("spark", spark, "a SparkSession")
-    builder = library.spark.SparkCollectives.builder(spark._jsparkSession)
+def _options(
+    ranks: int | None, backend: str | None, timeout: float | timedelta | None
+) -> dict[str, object]:
+    options: dict[str, object] = {}
     if ranks is not None:
-        builder.ranks(_arguments.whole("ranks", ranks))
+        options["ranks"] = _arguments.whole("ranks", ranks)
     if backend is not None:
-        builder.backend(_arguments.text("backend", backend))
+        options["backend"] = _arguments.text("backend", backend)
     if timeout is not None:
-        builder.timeout(_jvm.api().seconds(_arguments.seconds("timeout", timeout)))
-    return builder
+        # JSON has no number for infinity.
+        options["timeout"] = str(_arguments.seconds("timeout", timeout)).replace("inf", "Infinity")
+    return options

@@ -11,3 +11,10 @@ class CollectiveError(RuntimeError):
         super().__init__(message)
         #: The JVM's stack trace, with its causes, if the error came from there.
         self.java_stack = java_stack
+
+
+def from_java(class_name: str, message: str, stack: str) -> CollectiveError | None:
+    """Returns the error that stands for a JVM exception, or None if PySpark's own does."""
+    if class_name not in ("io.sparknccl.CollectiveException", "java.lang.IllegalStateException"):
+        return None
+    return CollectiveError(message.split("\n\tat ")[0], stack)

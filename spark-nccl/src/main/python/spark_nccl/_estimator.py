@@ -9,23 +9,22 @@ from typing import Any, ClassVar, TypeVar
 
 from pyspark.ml.param import Param, Params, TypeConverters
 from pyspark.ml.util import JavaMLReader
-from pyspark.ml.wrapper import JavaParams
+from pyspark.ml.wrapper import JavaEstimator, JavaParams
 from pyspark.sql import DataFrame
+from pyspark.sql.utils import is_remote
 
-from spark_nccl import _jvm, _metrics
+from spark_nccl import _fitting, _metrics
 
-_JAVA_PACKAGE = "io.sparknccl.ml"
 _OWN = ("numRanks", "backend", "precision")
 # PySpark finds a loaded stage's Python class by importing the name of its JVM class.
-_BY_JAVA_NAME = sys.modules[_JAVA_PACKAGE] = ModuleType(_JAVA_PACKAGE)
+_BY_JAVA_NAME = sys.modules[_fitting.PACKAGE] = ModuleType(_fitting.PACKAGE)
 _Self = TypeVar("_Self", bound="Collective")
 
 
 class _Reader(JavaMLReader[Any]):
     @classmethod
     def _java_loader_class(cls, clazz: Any) -> str:  # noqa: ANN401
-        _jvm.library()
-        return f"{_JAVA_PACKAGE}.{clazz._java_name}"
+        return _fitting.java_class(clazz._java_name)
 
 
 class Collective(JavaParams):
@@ -63,9 +62,9 @@ class Collective(JavaParams):
             cls.setParams = _with_signature(Collective.setParams, cls.__init__)  # type: ignore[method-assign]
 
     def __init__(self, **params: object) -> None:
-        package = _jvm.library().ml
+        java_class = _fitting.java_class(self._java_name)
         super().__init__()
-        self._java_obj = getattr(package, self._java_name)(self.uid)
+        self._java_obj = self._new_java_obj(java_class, self.uid)
         self._setDefault(numRanks=0, backend="auto", precision="float64")
         self.setParams(**params)
 
@@ -109,15 +108,8 @@ class Collective(JavaParams):
     def fitMultiple(
         self, dataset: DataFrame, paramMaps: Sequence[Any]
     ) -> Iterator[tuple[int, Any]]:
-        """As in pyspark.ml. It fits all the models at once, on one upload of the rows."""
-        self._transfer_params_to_java()
-        maps = [self._transfer_param_map_to_java(converted(each)) for each in paramMaps]
-        found = _jvm.call(lambda: _jvm.api().fitAll(self._java_obj, dataset._jdf, maps))
-        self._last_metrics = _metrics.from_java(self._java_obj.lastMetrics())
-        models = [
-            self.copy(each)._copyValues(self._create_model(model))  # type: ignore[attr-defined]
-            for each, model in zip(paramMaps, found, strict=True)
-        ]
+        """As in pyspark.ml. In a classic session all the models share one upload of the rows."""
+        models, self._last_metrics = _fitting.fit_all(self, dataset, paramMaps)
         return enumerate(models)
 
     def copy(self: _Self, extra: Any = None) -> _Self:  # noqa: ANN401
@@ -126,22 +118,19 @@ class Collective(JavaParams):
         return copy
 
     @classmethod
-    def read(cls) -> JavaMLReader[Any]:
-        return _Reader(cls)  # type: ignore[arg-type]
+    def read(cls) -> Any:  # noqa: ANN401
+        if not is_remote():
+            return _Reader(cls)  # type: ignore[arg-type]
+        from pyspark.ml.connect.readwrite import RemoteMLReader
 
-    def _fit_java(self, dataset: DataFrame) -> Any:  # noqa: ANN401
-        fit = super()._fit_java  # type: ignore[misc]
-        model = _jvm.call(lambda: fit(dataset))
-        self._last_metrics = _metrics.from_java(self._java_obj.lastMetrics())
+        # This reader takes a class's own name for that of its JVM class, and imports it.
+        return RemoteMLReader(
+            type(cls._java_name, (JavaEstimator,), {"__module__": _fitting.PACKAGE})
+        )
+
+    def _fit(self, dataset: DataFrame) -> Any:  # noqa: ANN401
+        model, self._last_metrics = _fitting.fit(self, dataset)
         return model
-
-
-def converted(param_map: dict[Param[Any], Any]) -> dict[Param[Any], Any]:
-    """Returns the values as setters would store them, such as 1.0 for a regParam of 1."""
-    return {
-        param: value if value is None else param.typeConverter(value)
-        for param, value in param_map.items()
-    }
 
 
 def _with_signature(method: Callable[..., Any], model: Callable[..., Any]) -> Callable[..., Any]:

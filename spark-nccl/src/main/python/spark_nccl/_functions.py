@@ -1,4 +1,4 @@
-"""Sends a Python function to the ranks, and brings back what it returns and prints."""
+"""Sends a Python function to the ranks, and brings back what it returns."""
 
 import contextlib
 import itertools
@@ -6,24 +6,25 @@ import os
 import pickle
 import socket
 import sys
-import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from types import SimpleNamespace
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
-from py4j.protocol import Py4JError
-from pyspark import SparkContext, cloudpickle
-from pyspark.rdd import _load_from_socket, _wrap_function
+from pyspark import cloudpickle
 from pyspark.serializers import NoOpSerializer
 
-from spark_nccl import _jvm
 from spark_nccl._errors import CollectiveError
 
-_INTERVAL = 0.25
+
+class Command(NamedTuple):
+    """What Spark's Python worker runs."""
+
+    start: Callable[[int, Iterable[bytes]], list[bytes]]
+    reader: object
+    writer: object
 
 
-def wrap(context: SparkContext, function: Callable[..., object], schema: str | None) -> Any:  # noqa: ANN401
-    """Returns the JVM's object for a function."""
+def wrap(function: Callable[..., object], schema: str | None) -> Command:
     try:
         pickled = cloudpickle.dumps(function)
     except Exception as error:
@@ -50,12 +51,11 @@ def wrap(context: SparkContext, function: Callable[..., object], schema: str | N
         main.serve(address, pickled, schema)
         return []
 
-    return _wrap_function(context, start, SimpleNamespace(load_stream=read), NoOpSerializer())
+    return Command(start, SimpleNamespace(load_stream=read), NoOpSerializer())
 
 
-def results(server: object) -> list[Any]:
+def results(parts: Iterable[bytes]) -> list[Any]:
     """Reads the parts of all ranks' pickles, each of which starts with its rank."""
-    parts = list(_load_from_socket(server, NoOpSerializer()))
     values = []
     for rank, (_, own) in enumerate(itertools.groupby(parts, lambda part: part[:4])):
         data = b"".join(part[4:] for part in own)
@@ -64,28 +64,3 @@ def results(server: object) -> list[Any]:
         except Exception as error:
             raise CollectiveError(f"Cannot unpickle the result of rank {rank}: {error}") from error
     return values
-
-
-@contextlib.contextmanager
-def output_shown() -> Iterator[None]:
-    """Prints what the ranks of this thread's call print, as it comes."""
-    api, caller = _jvm.api(), _jvm.current_thread()
-    screen, ended = sys.stdout, threading.Event()
-
-    def show() -> None:
-        with contextlib.suppress(Py4JError):
-            if text := api.takeOutputOf(caller):
-                print(text, end="", file=screen, flush=True)
-
-    def follow() -> None:
-        while not ended.wait(_INTERVAL):
-            show()
-
-    follower = threading.Thread(target=follow, daemon=True)
-    follower.start()
-    try:
-        yield
-    finally:
-        ended.set()
-        follower.join(1)
-        show()

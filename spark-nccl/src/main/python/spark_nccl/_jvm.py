@@ -10,24 +10,15 @@ from typing import Any, TypeVar
 from py4j.java_gateway import JavaClass
 from py4j.protocol import Py4JError, Py4JJavaError
 from pyspark import SparkContext
-from pyspark.sql import SparkSession
 
-from spark_nccl import _progress
+from spark_nccl import _errors, _progress
 from spark_nccl._errors import CollectiveError
 
 T = TypeVar("T")
 
-_OURS = ("io.sparknccl.CollectiveException", "java.lang.IllegalStateException")
 
-
-def library(spark: SparkSession | None = None) -> Any:  # noqa: ANN401
+def library() -> Any:  # noqa: ANN401
     """Returns the JVM's package ``io.sparknccl``, or says how to get it there."""
-    session = spark or SparkSession.getActiveSession()
-    if type(session).__module__.startswith("pyspark.sql.connect"):
-        raise CollectiveError(
-            "Cannot use a Spark Connect session: spark-nccl runs in the driver's JVM."
-            " Start a classic session, with master() in place of remote()."
-        )
     package = _view().io.sparknccl
     if not isinstance(package.spark.SparkCollectives, JavaClass):
         raise CollectiveError(
@@ -55,12 +46,12 @@ def call(work: Callable[[], T]) -> T:
             return work()
     except Py4JJavaError as error:
         cause = error.java_exception
-        if cause.getClass().getName() not in _OURS:
-            raise
         stack = _view().org.apache.spark.util.Utils.exceptionString(cause)
-        message = cause.getMessage().split("\n\tat ")[0]
+        found = _errors.from_java(cause.getClass().getName(), cause.getMessage() or "", stack)
+        if found is None:
+            raise
     # Outside the handler, so that Py4J's long exception is not shown as the context.
-    raise CollectiveError(message, stack)
+    raise found
 
 
 @contextlib.contextmanager

@@ -1,9 +1,7 @@
 """Where the time went in a call."""
 
+import json
 from dataclasses import dataclass
-from typing import Any
-
-from spark_nccl import _jvm
 
 
 @dataclass(frozen=True)
@@ -23,8 +21,8 @@ class RankMetrics:
 class CallMetrics:
     """All ranks' parts, in rank order, and the one that the others waited for.
 
-    ``source`` is ``"files"``, ``"cache"`` or ``"rows"``, and ``source_reason`` says why the call
-    took no faster way.
+    ``source`` is ``"files"``, ``"cache"``, ``"plugin"`` or ``"rows"``, and ``source_reason`` says
+    why the call took no faster way.
     """
 
     call: str
@@ -32,25 +30,12 @@ class CallMetrics:
     slowest: RankMetrics
     source: str = "rows"
     source_reason: str = ""
+    backend: str = ""
 
 
-def from_java(optional: Any) -> CallMetrics | None:  # noqa: ANN401
-    """Copies a Java ``Optional<CallMetrics>``."""
-    if not optional.isPresent():
+def from_json(text: str | None) -> CallMetrics | None:
+    if text is None:
         return None
-    metrics = optional.get()
-    phases = {phase.name().lower(): phase for phase in _jvm.library().Phase.values()}
-    ranks = [
-        RankMetrics(
-            rank.rank(),
-            rank.executor(),
-            rank.host(),
-            rank.total().toNanos() / 1e9,
-            {name: rank.time(phase).toNanos() / 1e9 for name, phase in phases.items()},
-            {name: rank.bytes(phase) for name, phase in phases.items()},
-            {name: rank.count(phase) for name, phase in phases.items()},
-        )
-        for rank in metrics.ranks().toArray()
-    ]
-    slowest = ranks[metrics.slowest().rank()]
-    return CallMetrics(metrics.call(), ranks, slowest, metrics.source(), metrics.sourceReason())
+    fields = json.loads(text)
+    ranks = [RankMetrics(**rank) for rank in fields["ranks"]]
+    return CallMetrics(**fields | {"ranks": ranks, "slowest": ranks[fields["slowest"]]})

@@ -1,4 +1,4 @@
-"""Draws the progress of a long call, in a notebook or on a terminal."""
+"""Shows a long call's progress, in a notebook or on a terminal, and what its ranks print."""
 
 import contextlib
 import sys
@@ -6,26 +6,68 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import TextIO
 
-from py4j.protocol import Py4JError
-
 _INTERVAL = 0.25
 
 
 @contextlib.contextmanager
-def shown(status: Callable[[], str]) -> Iterator[None]:
+def shown(status: Callable[[], str], interval: float = _INTERVAL) -> Iterator[None]:
     """Keeps one line up to date with ``status``, unless the output is a file or a pipe."""
-    screen = _screen()
+    screen, line = _screen(), ""
     if screen is None:
         yield
         return
+
+    def draw(latest: str) -> None:
+        nonlocal line
+        if latest != line.rstrip():
+            line = latest.ljust(len(line))
+            print(line, end="\r", file=screen, flush=True)
+
+    try:
+        with _repeated(lambda: draw(status()), interval):
+            yield
+    finally:
+        draw("")
+
+
+@contextlib.contextmanager
+def printed(
+    take: Callable[[], str],
+    take_last: Callable[[], str] | None = None,
+    interval: float = _INTERVAL,
+) -> Iterator[None]:
+    """Prints the text that ``take`` gives, as it comes."""
+    screen = sys.stdout
+
+    def show(source: Callable[[], str]) -> None:
+        if text := source():
+            print(text, end="", file=screen, flush=True)
+
+    try:
+        with _repeated(lambda: show(take), interval):
+            yield
+    finally:
+        with contextlib.suppress(Exception):
+            show(take_last or take)
+
+
+@contextlib.contextmanager
+def _repeated(look: Callable[[], None], interval: float) -> Iterator[None]:
     ended = threading.Event()
-    drawer = threading.Thread(target=_draw, args=(status, screen, ended), daemon=True)
-    drawer.start()
+
+    def repeat() -> None:
+        while not ended.wait(interval):
+            # Whatever breaks a look also fails the call, which reports it.
+            with contextlib.suppress(Exception):
+                look()
+
+    follower = threading.Thread(target=repeat, daemon=True)
+    follower.start()
     try:
         yield
     finally:
         ended.set()
-        drawer.join(1)
+        follower.join(1)
 
 
 def _screen() -> TextIO | None:
@@ -33,15 +75,3 @@ def _screen() -> TextIO | None:
     if type(sys.stdout).__module__.startswith("ipykernel"):
         return sys.stdout
     return sys.stderr if sys.stderr is not None and sys.stderr.isatty() else None
-
-
-def _draw(status: Callable[[], str], screen: TextIO, ended: threading.Event) -> None:
-    line = ""
-    with contextlib.suppress(Py4JError):
-        while not ended.wait(_INTERVAL):
-            latest = status()
-            if latest != line.rstrip():
-                line = latest.ljust(len(line))
-                print(line, end="\r", file=screen, flush=True)
-    if line:
-        print(" " * len(line), end="\r", file=screen, flush=True)

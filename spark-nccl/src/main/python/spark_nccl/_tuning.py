@@ -9,7 +9,12 @@ from pyspark.ml.util import MetaAlgorithmReadWrite, MLReader
 from pyspark.ml.wrapper import JavaParams
 from pyspark.sql import DataFrame
 
-from spark_nccl import _estimator, _jvm, _metrics
+from spark_nccl import _fitting, _metrics, _server
+
+# Taken before replace_mllib() can put ours in their place.
+_SPARKS_FITS: dict[type, Any] = {
+    tuner: tuner._fit for tuner in (tuning.CrossValidator, tuning.TrainValidationSplit)
+}
 
 
 class _Reader(MLReader[Any]):
@@ -38,20 +43,20 @@ class _Tuner(tuning._ValidatorParams):
     def read(cls) -> Any:  # noqa: ANN401
         return _Reader(cls)
 
+    def _fit_by_spark(self, dataset: DataFrame) -> Any:  # noqa: ANN401
+        return _SPARKS_FITS[self._sparks](self, dataset)
+
     def _search(self, dataset: DataFrame, *settings: str) -> tuple[Any, Any] | None:
         """Returns the JVM's tuner and its model, or logs why PySpark must run the search."""
         self._last_metrics = None
-        package = _jvm.library(dataset.sparkSession).ml
         estimator = self.getEstimator()
-        parts = [*MetaAlgorithmReadWrite.getAllNestedStages(estimator), self.getEvaluator()]
-        own = [type(part).__name__ for part in parts if not _is_the_jvms(part)]
-        if own:
-            _jvm.api().logTunersFallback(f"{own[0]} is written in Python")
+        maps = [_fitting.converted(each) for each in self.getEstimatorParamMaps()]
+        if reason := _obstacle(dataset, estimator, self.getEvaluator(), maps):
+            _server.of(dataset.sparkSession).ask("log_fallback", reason=reason)
             return None
-        maps = [_estimator.converted(each) for each in self.getEstimatorParamMaps()]
-        if any(_holds_stages(value) for each in maps for value in each.values()):
-            _jvm.api().logTunersFallback("PySpark cannot pass a grid of stages to the JVM")
-            return None
+        from spark_nccl import _jvm
+
+        package = _jvm.library().ml
         checked = Params.copy(self, {self.estimatorParamMaps: maps})
         java_estimator, grid, evaluator = checked._to_java_impl()
         if _jvm.api().leftToSpark(java_estimator, grid, evaluator):
@@ -61,8 +66,20 @@ class _Tuner(tuning._ValidatorParams):
         for name in ("Seed", "CollectSubModels", *settings):
             getattr(tuner, "set" + name)(getattr(self, "get" + name)())
         model = _jvm.call(lambda: tuner.fit(dataset._jdf))
-        self._last_metrics = _metrics.from_java(tuner.lastMetrics())
+        self._last_metrics = _fitting.finished(self, _jvm.api().describe(tuner.lastMetrics()))
         return tuner, model
+
+
+def _obstacle(dataset: DataFrame, estimator: Any, evaluator: object, maps: list[Any]) -> str:  # noqa: ANN401
+    """Says why a search cannot be handed to the JVM, if so."""
+    if _server.is_remote(dataset):
+        return "Spark Connect cannot pass a search to the server"
+    for part in (*MetaAlgorithmReadWrite.getAllNestedStages(estimator), evaluator):
+        if not _is_the_jvms(part):
+            return f"{type(part).__name__} is written in Python"
+    if any(_holds_stages(value) for each in maps for value in each.values()):
+        return "PySpark cannot pass a grid of stages to the JVM"
+    return ""
 
 
 def _is_the_jvms(part: object) -> bool:
@@ -93,7 +110,7 @@ class CrossValidator(_Tuner, tuning.CrossValidator):
     def _fit(self, dataset: DataFrame) -> tuning.CrossValidatorModel:
         found = self._search(dataset, "NumFolds", "FoldCol")
         if found is None:
-            return super()._fit(dataset)
+            return self._fit_by_spark(dataset)  # type: ignore[no-any-return]
         tuner, java = found
         metrics = [list(fold) for fold in tuner.lastFoldMetrics()]
         model = tuning.CrossValidatorModel(
@@ -113,7 +130,7 @@ class TrainValidationSplit(_Tuner, tuning.TrainValidationSplit):
     def _fit(self, dataset: DataFrame) -> tuning.TrainValidationSplitModel:
         found = self._search(dataset, "TrainRatio")
         if found is None:
-            return super()._fit(dataset)
+            return self._fit_by_spark(dataset)  # type: ignore[no-any-return]
         java = found[1]
         model = tuning.TrainValidationSplitModel(
             JavaParams._from_java(java.bestModel()),

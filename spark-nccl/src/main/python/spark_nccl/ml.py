@@ -1,4 +1,4 @@
-"""pyspark.ml's estimators, trained in one barrier stage. They return pyspark.ml's own models.
+"""pyspark.ml's estimators, trained in one stage. They return pyspark.ml's own models.
 
 Import this module before loading a saved Pipeline or CrossValidator that holds one of them.
 """

@@ -7,9 +7,12 @@ public interface CallMetrics {
   /** The call's name, such as {@code "allReduce"}. */
   String call();
 
+  /** Returns {@code "nccl"} or {@code "tcp"}. */
+  String backend();
+
   /**
-   * How the rows reached the ranks: {@code "files"}, {@code "cache"} or {@code "rows"}. Later
-   * versions may add sources.
+   * How the rows reached the ranks: {@code "files"}, {@code "cache"}, {@code "plugin"} or {@code
+   * "rows"}. Later versions may add sources.
    */
   String source();
 

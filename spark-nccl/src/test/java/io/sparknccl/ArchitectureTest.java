@@ -16,6 +16,8 @@ class ArchitectureTest {
   /** A package may use only those on later lines. */
   private static final List<List<String>> LAYERS =
       List.of(
+          List.of(".connect"),
+          List.of(".internal.connect"),
           List.of(".internal.python"),
           List.of(".ml"),
           List.of(".spark", ".cudf", ".nccl", ".standalone"),

@@ -7,7 +7,6 @@ import io.sparknccl.Communicator;
 import io.sparknccl.internal.comm.Versions;
 import io.sparknccl.internal.nccl.GpuStack;
 import io.sparknccl.internal.rendezvous.Messages;
-import io.sparknccl.ml.CollectiveKMeans;
 import io.sparknccl.spark.SparkCollectives;
 import io.sparknccl.testing.Faults;
 import io.sparknccl.testing.Ranks;
@@ -28,8 +27,6 @@ import org.apache.logging.log4j.core.appender.AbstractAppender;
 import org.apache.spark.SparkConf;
 import org.apache.spark.deploy.master.Master;
 import org.apache.spark.rpc.RpcEnv;
-import org.apache.spark.sql.Dataset;
-import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.Assumptions;
 import org.junit.jupiter.api.Tag;
@@ -97,25 +94,6 @@ class RefusalsAtTheStartTest {
         Sessions.group(spark, 2, Map.of("spark.nccl.allowUnencrypted", "true"))) {
       Ranks.run(group, Communicator::barrier);
     }
-  }
-
-  @Test
-  void dynamicAllocationIsRefusedBeforeAnyJob() {
-    SparkSession spark =
-        Sessions.with(
-            Map.of(
-                "spark.master",
-                "local-cluster[1,1,1024]",
-                "spark.dynamicAllocation.enabled",
-                "true",
-                "spark.dynamicAllocation.shuffleTracking.enabled",
-                "true"));
-    Dataset<Row> data = spark.sql("select array(1d) features");
-    assertThatThrownBy(() -> SparkCollectives.builder(spark).build())
-        .hasMessageContaining("spark.dynamicAllocation.enabled=false");
-    assertThatThrownBy(() -> new CollectiveKMeans().fit(data))
-        .hasMessageContaining("spark.dynamicAllocation.enabled=false");
-    assertThat(spark.sparkContext().statusTracker().getJobIdsForGroup(null)).isEmpty();
   }
 
   @Test

@@ -63,7 +63,7 @@ public final class Sessions {
         "-ea -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m");
     cluster.put("spark.serializer", "org.apache.spark.serializer.KryoSerializer");
 
-    cluster.put("spark.worker.resource.gpu.discoveryScript", Scripts.DISCOVERY.toString());
+    cluster.put("spark.worker.resource.gpu.discoveryScript", discoveryScript().toString());
     for (String role : List.of("worker", "executor", "task")) {
       cluster.put("spark." + role + ".resource.gpu.amount", "1");
     }
@@ -116,6 +116,10 @@ public final class Sessions {
     SparkSession own = spark.newSession();
     overrides.forEach((key, value) -> own.conf().set(key, value));
     return SparkCollectives.builder(own).ranks(ranks).build();
+  }
+
+  static Path discoveryScript() {
+    return Scripts.DISCOVERY;
   }
 
   private static final class Scripts {

@@ -60,6 +60,7 @@ public final class Round {
   private @Nullable Gate gate = Gate.ARRIVAL;
   private long gateOpened;
   private int throughGate;
+  private boolean refusedAtRoster;
   private boolean built;
   private boolean committed;
   private @Nullable Failure failure;
@@ -98,6 +99,11 @@ public final class Round {
   /** Whether the ranks were told to build a new communicator. */
   public synchronized boolean builtCommunicator() {
     return built;
+  }
+
+  /** Whether the roster's check objected, so that no rank began its work. */
+  public synchronized boolean isRefusedAtRoster() {
+    return refusedAtRoster;
   }
 
   public synchronized boolean isCommitted() {
@@ -265,6 +271,7 @@ public final class Round {
     }
     Optional<String> objection = rosterCheck.objection(roster);
     if (objection.isPresent()) {
+      refusedAtRoster = true;
       fail(new Failure(Kind.REFUSED, Failure.NO_RANK, objection.get()));
       return;
     }

@@ -84,7 +84,12 @@ public final class QueryCall {
             : "The GPUs read, filter and project the aggregate's input.";
     return String.join(
         "\n",
-        "The rows come from " + choice.note() + ".",
+        "The rows come from "
+            + (choice.triesPlugin()
+                ? "the plugin source if the Accelerator's plan ends on the GPU, and otherwise from "
+                : "")
+            + choice.note()
+            + ".",
         reader,
         "The GPUs compute " + split.describeAggregate() + ".",
         "Spark evaluates " + Messages.list(split.describeRest()) + ".");

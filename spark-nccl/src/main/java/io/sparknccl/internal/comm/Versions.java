@@ -11,6 +11,7 @@ public final class Versions {
 
   public static final String LIBRARY = read("io.sparknccl/spark-nccl");
   public static final String CUDF = read("ai.rapids/cudf");
+  public static final String CUDA_BINDINGS = read("org.bytedeco/cuda");
 
   private Versions() {}
 

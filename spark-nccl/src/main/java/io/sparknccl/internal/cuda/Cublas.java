@@ -13,7 +13,7 @@ public final class Cublas implements AutoCloseable {
   private final DoublePointer one = new DoublePointer(new double[] {1});
 
   public Cublas() {
-    check(CudaDevices.load("cuBLAS", "libcublas.so.13", () -> cublas.cublasCreate_v2(handle)));
+    check(CudaDevices.load("cuBLAS", CudaLibraries.CUBLAS, () -> cublas.cublasCreate_v2(handle)));
     check(cublas.cublasSetStream_v2(handle, cudart.cudaStreamPerThread()));
   }
 

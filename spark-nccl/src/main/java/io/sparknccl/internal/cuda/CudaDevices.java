@@ -44,6 +44,9 @@ public final class CudaDevices {
   /** The UUIDs as nvidia-smi prints them, in CUDA's order. There is at least one. */
   public static synchronized List<String> uuids() {
     if (uuids == null) {
+      int[] driver = new int[1];
+      check("read CUDA's version", cudart.cudaDriverGetVersion(driver));
+      CudaLibraries.checkDriver(driver[0]);
       int[] count = new int[1];
       check("find a GPU", cudart.cudaGetDeviceCount(count));
       uuids = IntStream.range(0, count[0]).mapToObj(CudaDevices::uuid).toList();
@@ -157,6 +160,7 @@ public final class CudaDevices {
    */
   static <T> T load(String name, String file, Supplier<T> first) {
     try {
+      CudaLibraries.ofProcess().prepare(file);
       return first.get();
     } catch (LinkageError e) {
       throw new CollectiveException(
@@ -164,7 +168,9 @@ public final class CudaDevices {
               + name
               + ": put "
               + file
-              + ", from CUDA 13, on the executors' library path.",
+              + " on the executors' library path, or install spark-nccl[cuda"
+              + CudaLibraries.MAJOR
+              + "] with pip.",
           e);
     }
   }

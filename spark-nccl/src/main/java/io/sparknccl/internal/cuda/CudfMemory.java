@@ -21,7 +21,15 @@ public final class CudfMemory {
     if (!NativeDepsLoader.libraryLoaded()) {
       throw new CollectiveException(
           "Cannot load cuDF's native libraries; this process's log has the reason. They need about"
-              + " 600 MB in java.io.tmpdir and a driver for CUDA 13.");
+              + " 1 GB in java.io.tmpdir. This bundle goes with "
+              + CudaLibraries.cudfFor(CudaLibraries.MAJOR)
+              + ".");
+    }
+    if (Cuda.getRuntimeVersion() / 1000 > Cuda.getDriverVersion() / 1000) {
+      throw new CollectiveException(
+          "Cannot use cuDF for CUDA 13, because this machine's driver is for CUDA 12: use "
+              + CudaLibraries.cudfFor(12)
+              + ".");
     }
     // The RAPIDS Accelerator, where present, owns RMM and has set it up before any task.
     if (!Rmm.isInitialized()) {

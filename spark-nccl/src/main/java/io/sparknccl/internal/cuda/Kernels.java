@@ -128,7 +128,7 @@ public final class Kernels {
       int result =
           CudaDevices.load(
               "NVRTC",
-              "libnvrtc.so.13",
+              CudaLibraries.NVRTC,
               () ->
                   nvrtc.nvrtcCreateProgram(
                       program,

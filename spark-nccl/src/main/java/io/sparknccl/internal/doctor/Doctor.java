@@ -81,8 +81,8 @@ public final class Doctor {
             "spark-nccl %s, Spark %s, master %s"
                 .formatted(Versions.LIBRARY, spark.version(), context.master())));
     cluster
-        .obstacles(settings)
-        .forEach(o -> findings.add(Finding.error(DRIVER, "settings", o.problem(), o.setting())));
+        .obstacle(settings)
+        .ifPresent(o -> findings.add(Finding.error(DRIVER, "settings", o.problem(), o.setting())));
     if (hasErrors()) {
       return;
     }
@@ -97,15 +97,18 @@ public final class Doctor {
     cluster
         .idleGpus(backend)
         .ifPresent(text -> findings.add(Finding.warning(DRIVER, "GPUs", text, EXECUTOR_GPU)));
-    int executors = cluster.awaitExecutors(settings.timeout());
-    int ranks = settings.ranks() > 0 ? settings.ranks() : executors;
+    int usual = cluster.defaultRanks(settings.timeout());
+    int ranks = settings.ranks() > 0 ? settings.ranks() : usual;
     ResourceProfile profile = ContextState.of(context).profiles().forRanks(backend);
+    if (cluster.isDynamic()) {
+      cluster.awaitSlots(ranks, profile, backend, settings.timeout());
+    }
     int slots = cluster.slots(profile, backend);
     String count =
         "%s on %s, for %s"
             .formatted(
                 Messages.count(slots, "slot"),
-                Messages.count(executors, "executor"),
+                Messages.count(cluster.executors(), "executor"),
                 Messages.count(ranks, "rank"));
     findings.add(
         slots >= ranks

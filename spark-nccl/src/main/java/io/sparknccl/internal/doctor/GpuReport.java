@@ -4,6 +4,7 @@ import io.sparknccl.CollectiveException;
 import io.sparknccl.internal.comm.Versions;
 import io.sparknccl.internal.cuda.Cublas;
 import io.sparknccl.internal.cuda.CudaDevices;
+import io.sparknccl.internal.cuda.CudaLibraries;
 import io.sparknccl.internal.cuda.DeviceMemory;
 import io.sparknccl.internal.cuda.Kernels;
 import io.sparknccl.internal.nccl.GpuStack;
@@ -15,7 +16,9 @@ import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /** What the doctor says of a rank's GPU. */
 public final class GpuReport {
@@ -66,6 +69,22 @@ public final class GpuReport {
       throw new CollectiveException("Cannot use the GPU: a test kernel gave a wrong result.");
     }
     new Cublas().close();
+  }
+
+  /** Says from which file each library was loaded. */
+  public static String libraries() {
+    return Stream.of(
+            CudaLibraries.RUNTIME, CudaLibraries.NCCL, CudaLibraries.NVRTC, CudaLibraries.CUBLAS)
+        .map(name -> CudaLibraries.origin(name).orElse("no " + name))
+        .collect(
+            Collectors.joining(
+                ", ",
+                "the bundle for CUDA " + CudaLibraries.MAJOR + ", with ",
+                ", and cuDF from "
+                    + GpuReport.class
+                        .getResource("/ai/rapids/cudf/Cuda.class")
+                        .getPath()
+                        .replaceFirst("^file:(.*)!.*", "$1")));
   }
 
   private static String driver() {

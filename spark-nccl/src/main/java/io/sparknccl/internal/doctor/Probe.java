@@ -114,6 +114,7 @@ record Probe(ExecutorLocation place, List<Finding> findings, Map<String, String>
     } catch (CollectiveException e) {
       findings.add(Finding.warning(name, "training", String.valueOf(e.getMessage())));
     }
+    findings.add(Finding.ok(name, "libraries", GpuReport.libraries()));
     return backend.facts();
   }
 }

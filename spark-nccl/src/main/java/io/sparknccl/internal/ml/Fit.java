@@ -4,6 +4,7 @@ import io.sparknccl.CallMetrics;
 import io.sparknccl.internal.ml.algorithms.Planner;
 import io.sparknccl.internal.ml.algorithms.Trainer;
 import io.sparknccl.internal.ml.data.TrainingColumns;
+import io.sparknccl.internal.rendezvous.Messages;
 import io.sparknccl.internal.rows.DoubleBlocks;
 import io.sparknccl.internal.settings.Settings;
 import io.sparknccl.internal.stage.driver.Group;
@@ -15,12 +16,16 @@ import java.util.Map;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** A finished fit. */
 public record Fit<R extends Trainer.Result, T extends Trainer<R>>(
     T trainer, int features, R result, CallMetrics metrics) {
   /** The most classes or centres. */
   static final int MAX_OUTPUTS = 1_000_000;
+
+  private static final Logger LOG = LoggerFactory.getLogger(Fit.class);
 
   /**
    * Runs a fit.
@@ -47,6 +52,11 @@ public record Fit<R extends Trainer.Result, T extends Trainer<R>>(
                 DriverLimits.of(spark.sparkContext())),
             planner);
     Group.Fetched fetched = SharedGroups.use(spark, settings, group -> group.fetch(input, program));
+    LOG.info(
+        "{} ran on {} on the {} back end",
+        name,
+        Messages.count(fetched.metrics().ranks().size(), "rank"),
+        fetched.metrics().backend());
     List<double[]> arrays = fetched.blocks().stream().map(DoubleBlocks::decode).toList();
     return of(
         planner,

@@ -74,6 +74,10 @@ public final class RankParams implements Serializable {
     return Optional.ofNullable(lastMetrics);
   }
 
+  String uid() {
+    return owner.uid();
+  }
+
   void fitted(CallMetrics metrics) {
     lastMetrics = metrics;
   }

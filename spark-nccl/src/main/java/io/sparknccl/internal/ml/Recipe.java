@@ -40,6 +40,7 @@ public record Recipe<R extends Trainer.Result, T extends Trainer<R>, M extends M
   public M fit(Dataset<?> data) {
     Fit<R, T> fit = Fit.run(name, data, input().columns(), ranks.overrides(), planner);
     ranks.fitted(fit.metrics());
+    RecentFits.add(data.sparkSession(), ranks.uid(), fit.metrics());
     return builder.apply(fit, data);
   }
 

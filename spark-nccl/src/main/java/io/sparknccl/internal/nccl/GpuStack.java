@@ -2,6 +2,7 @@ package io.sparknccl.internal.nccl;
 
 import io.sparknccl.CollectiveException;
 import io.sparknccl.internal.cuda.CudaDevices;
+import io.sparknccl.internal.cuda.CudaLibraries;
 import io.sparknccl.internal.cuda.CudfMemory;
 import io.sparknccl.internal.cuda.DeviceChoice;
 import io.sparknccl.internal.cuda.DeviceMemory;
@@ -38,6 +39,9 @@ public final class GpuStack {
       // Otherwise JavaCPP refuses to allocate once the process is large, as executors are.
       System.getProperties().putIfAbsent("org.bytedeco.javacpp.maxPhysicalBytes", "0");
       try {
+        CudaLibraries libraries = CudaLibraries.ofProcess();
+        libraries.prepare(CudaLibraries.RUNTIME);
+        libraries.prepare(CudaLibraries.NCCL);
         ncclVersion = NcclLibrary.load();
       } catch (LinkageError | RuntimeException e) {
         // A second try would throw NoClassDefFoundError and hide the reason.
@@ -46,10 +50,15 @@ public final class GpuStack {
     }
     if (ncclError != null) {
       throw new CollectiveException(
-          "Cannot load NCCL: "
-              + rootMessage(ncclError)
-              + ". It needs Linux on x86-64 with glibc 2.34, and libcuda.so.1, libcudart.so.13 and"
-              + " libnccl.so.2 on the library path. Without a GPU, use the tcp back end.",
+          CudaLibraries.ofProcess()
+              .wrongRuntime()
+              .orElse(
+                  "Cannot load NCCL: %s. It needs Linux on x86-64 with glibc 2.34, and libcuda.so.1, %s and %s on the library path. Install spark-nccl[cuda%d] with pip for the last two. Without a GPU, use the tcp back end."
+                      .formatted(
+                          rootMessage(ncclError),
+                          CudaLibraries.RUNTIME,
+                          CudaLibraries.NCCL,
+                          CudaLibraries.MAJOR)),
           ncclError);
     }
     return ncclVersion;
@@ -77,7 +86,9 @@ public final class GpuStack {
   public static NcclBackend withCudf(List<String> assigned, boolean local) {
     if (!hasCudf()) {
       throw new CollectiveException(
-          "Cannot load cuDF: add ai.rapids:cudf with the classifier cuda13 to --jars.");
+          "Cannot load cuDF: add "
+              + CudaLibraries.cudfFor(CudaLibraries.MAJOR)
+              + " to --jars, or run python -m spark_nccl --fetch-cudf.");
     }
     loadNccl();
     String visible = System.getenv("CUDA_VISIBLE_DEVICES");

@@ -15,7 +15,6 @@ import java.util.function.BiConsumer;
 import org.bytedeco.cuda.global.cudart;
 import org.bytedeco.cuda.global.nccl;
 import org.bytedeco.cuda.nccl.ncclComm;
-import org.bytedeco.cuda.nccl.ncclWindow_vidmem;
 import org.bytedeco.javacpp.Pointer;
 import org.bytedeco.javacpp.PointerPointer;
 
@@ -134,7 +133,7 @@ public final class NativeAccess {
         buffer,
         (c, handle) ->
             nccl.ncclCommWindowRegister(c, address, bytes, handle, nccl.NCCL_WIN_COLL_SYMMETRIC),
-        (c, handle) -> nccl.ncclCommWindowDeregister(c, new ncclWindow_vidmem(handle)));
+        NcclLibrary::deregisterWindow);
   }
 
   /** Runs code with the addresses of the ncclComm_t and its cudaStream_t. */

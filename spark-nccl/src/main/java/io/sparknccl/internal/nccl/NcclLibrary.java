@@ -4,11 +4,15 @@ import io.sparknccl.ElementType;
 import io.sparknccl.ReduceOp;
 import io.sparknccl.internal.rendezvous.Failure;
 import io.sparknccl.internal.rendezvous.FailureException;
+import java.lang.reflect.Method;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
 import org.bytedeco.cuda.global.nccl;
 import org.bytedeco.cuda.nccl.ncclComm;
 import org.bytedeco.cuda.nccl.ncclConfig_t;
 import org.bytedeco.cuda.nccl.ncclUniqueId;
 import org.bytedeco.javacpp.BytePointer;
+import org.bytedeco.javacpp.Pointer;
 import org.jspecify.annotations.Nullable;
 
 /** NCCL's process-wide calls, constants and errors. */
@@ -16,7 +20,6 @@ final class NcclLibrary {
   private static final int ID_BYTES = 128;
   private static final int UNDEFINED = Integer.MIN_VALUE;
   private static final int CONFIG_MAGIC = 0xcafebeef;
-  private static final int CONFIG_VERSION = 22903;
 
   private NcclLibrary() {}
 
@@ -46,28 +49,38 @@ final class NcclLibrary {
     return id;
   }
 
-  /** NCCL_CONFIG_INITIALIZER, which as a macro has no binding, with blocking off. */
+  /**
+   * NCCL_CONFIG_INITIALIZER, which as a macro has no binding, with blocking off. Each bundle's
+   * bindings have their own set of int fields, all of which start undefined.
+   */
   static ncclConfig_t nonBlockingConfig() {
     ncclConfig_t config = new ncclConfig_t();
-    config.zero();
+    for (ByteBuffer fields = config.asByteBuffer(); fields.hasRemaining(); ) {
+      fields.putInt(UNDEFINED);
+    }
     return config
         .size(config.sizeof())
         .magic(CONFIG_MAGIC)
-        .version(CONFIG_VERSION)
+        .version(nccl.NCCL_VERSION_CODE)
         .blocking(0)
-        .cgaClusterSize(UNDEFINED)
-        .minCTAs(UNDEFINED)
-        .maxCTAs(UNDEFINED)
-        .splitShare(UNDEFINED)
-        .trafficClass(UNDEFINED)
-        .collnetEnable(UNDEFINED)
-        .CTAPolicy(UNDEFINED)
-        .shrinkShare(UNDEFINED)
-        .nvlsCTAs(UNDEFINED)
-        .nChannelsPerNetPeer(UNDEFINED)
-        .nvlinkCentricSched(UNDEFINED)
-        .graphUsageMode(UNDEFINED)
-        .numRmaCtx(UNDEFINED);
+        .netName(null)
+        .commName(null);
+  }
+
+  /** The class of a window's handle has another name in each bundle's bindings. */
+  static int deregisterWindow(ncclComm comm, Pointer handle) {
+    Method deregister =
+        Arrays.stream(nccl.class.getMethods())
+            .filter(method -> method.getName().equals("ncclCommWindowDeregister"))
+            .findAny()
+            .orElseThrow();
+    try {
+      Object window =
+          deregister.getParameterTypes()[1].getConstructor(Pointer.class).newInstance(handle);
+      return (Integer) deregister.invoke(null, comm, window);
+    } catch (ReflectiveOperationException e) {
+      throw new LinkageError("Cannot call ncclCommWindowDeregister.", e);
+    }
   }
 
   /** Throws unless the call succeeded or is still in progress. */

@@ -1,16 +1,13 @@
 package io.sparknccl.internal.python;
 
-import io.sparknccl.ReduceOp;
+import io.sparknccl.CallMetrics;
 import io.sparknccl.internal.ml.Tuning;
 import io.sparknccl.internal.shims.ScalaBridge;
-import io.sparknccl.internal.stage.driver.Group;
 import io.sparknccl.internal.stage.driver.RankOutput;
 import io.sparknccl.internal.stage.driver.StatusLine;
-import io.sparknccl.spark.RankFunction;
 import io.sparknccl.spark.SparkCollectives;
-import java.time.Duration;
-import java.util.Arrays;
 import java.util.List;
+import java.util.Optional;
 import org.apache.spark.api.python.PythonFunction;
 import org.apache.spark.api.python.PythonRDD;
 import org.apache.spark.ml.Estimator;
@@ -18,80 +15,33 @@ import org.apache.spark.ml.evaluation.Evaluator;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
-import org.apache.spark.sql.catalyst.util.CharVarcharUtils;
-import org.apache.spark.sql.types.DataType;
-import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.SparkSession;
+import org.jspecify.annotations.Nullable;
 
-/** Takes Python's strings and lists. */
+/** What the Python package calls through Py4J, in a classic session. */
 public final class PythonApi {
   private PythonApi() {}
 
-  public static Duration seconds(double seconds) {
-    return Duration.ofMillis(Math.round(seconds * 1000));
+  /** Returns a group, or the doctor's report. */
+  public static Object open(SparkSession spark, String request) {
+    return Requests.open(spark, Requests.parse(request));
   }
 
-  public static Dataset<Row> allReduce(
-      SparkCollectives group, Dataset<Row> input, String op, List<String> columns) {
-    return group.allReduce(input, reduction(op), columns.toArray(String[]::new));
-  }
-
-  public static Dataset<Row> allReduceByPosition(
-      SparkCollectives group, Dataset<Row> input, String op, List<String> columns) {
-    return group.allReduceByPosition(input, reduction(op), columns.toArray(String[]::new));
-  }
-
-  public static Dataset<Row> reduceByKey(
-      SparkCollectives group,
+  /** As {@link Requests#answer}. Py4J is slow with bytes, so it says where to read those. */
+  public static @Nullable Object answer(
+      @Nullable SparkCollectives group,
+      String request,
       Dataset<Row> input,
-      List<String> keys,
-      String op,
-      List<String> columns) {
-    return group.reduceByKey(input, keys, reduction(op), columns.toArray(String[]::new));
+      @Nullable PythonFunction function) {
+    Object reply = Requests.answer(group, Requests.parse(request), input, function);
+    return reply instanceof Requests.Parts parts
+        ? PythonRDD.serveIterator(ScalaBridge.toScala(parts.all().iterator()), "spark-nccl-results")
+        : reply;
   }
 
-  /** Takes a schema as JSON or as DDL. */
-  public static StructType parse(String schema) {
-    return schema.startsWith("{")
-        ? (StructType) DataType.fromJson(schema)
-        : StructType.fromDDL(schema);
-  }
-
-  /** Returns where to read the parts of all ranks' pickled results. Py4J is slow with bytes. */
-  public static Object[] run(SparkCollectives facade, Dataset<Row> input, PythonFunction function) {
-    Group group = Group.behind(facade);
-    List<byte[]> parts = group.collect(input, PythonBody.program(group, input, null, function));
-    return PythonRDD.serveIterator(ScalaBridge.toScala(parts.iterator()), "spark-nccl-results");
-  }
-
-  public static Dataset<Row> mapInPython(
-      SparkCollectives facade, Dataset<Row> input, StructType schema, PythonFunction function) {
-    if (CharVarcharUtils.hasCharVarchar(schema)) {
-      throw new IllegalArgumentException(
-          "Invalid schema " + schema.simpleString() + ": use string for char and varchar.");
-    }
-    Group group = Group.behind(facade);
-    return group.call(input, PythonBody.program(group, input, schema, function));
-  }
-
-  public static Dataset<Row> mapRanks(
-      SparkCollectives group, Dataset<Row> input, StructType schema, String className) {
-    RankFunction function;
-    try {
-      function =
-          Class.forName(className, false, Thread.currentThread().getContextClassLoader())
-              .asSubclass(RankFunction.class)
-              .getConstructor()
-              .newInstance();
-    } catch (ReflectiveOperationException | ClassCastException e) {
-      throw new IllegalArgumentException(
-          "Invalid function "
-              + className
-              + ": name a public RankFunction class with no constructor arguments, in a jar that the session started with. ("
-              + e
-              + ")",
-          e);
-    }
-    return group.mapRanks(input, schema, function);
+  /** Returns metrics as JSON, or null. */
+  public static @Nullable String describe(Optional<CallMetrics> metrics) {
+    return metrics.map(MetricsJson::of).orElse(null);
   }
 
   /** Calls the method that each of this library's estimators has on every version of Scala. */
@@ -121,15 +71,5 @@ public final class PythonApi {
 
   public static String takeOutputOf(Thread caller) {
     return RankOutput.take(caller);
-  }
-
-  static ReduceOp reduction(String op) {
-    return Arrays.stream(ReduceOp.values())
-        .filter(known -> known.name().equalsIgnoreCase(op))
-        .findAny()
-        .orElseThrow(
-            () ->
-                new IllegalArgumentException(
-                    "Invalid reduction \"" + op + "\": use sum, prod, min, max or avg."));
   }
 }

@@ -108,7 +108,7 @@ final class RankCalls {
   }
 
   private static ReduceOp op(JsonNode call) {
-    return PythonApi.reduction(call.get("reduction").asText());
+    return Requests.reduction(call.get("reduction").asText());
   }
 
   private static long[] longs(JsonNode call, String name) {

@@ -7,22 +7,48 @@ import java.util.List;
 import java.util.stream.IntStream;
 import org.apache.spark.FutureAction;
 import org.apache.spark.JavaFutureActionWrapper;
+import org.apache.spark.JobArtifactSet;
+import org.apache.spark.SimpleFutureAction;
+import org.apache.spark.SparkContext;
+import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaFutureAction;
 import org.apache.spark.rdd.RDD;
+import org.apache.spark.scheduler.DAGScheduler;
+import org.apache.spark.scheduler.JobSubmitted;
+import org.apache.spark.scheduler.JobWaiter;
+import org.apache.spark.util.Utils;
 import scala.Function0;
 import scala.Function1;
 import scala.Function2;
 import scala.runtime.AbstractFunction1;
+import scala.runtime.AbstractFunction2;
 import scala.runtime.BoxedUnit;
 
 /** Starts Spark jobs without waiting for them. */
 public final class Submissions {
   private Submissions() {}
 
-  /** Starts a job whose tasks do nothing, one for each of the given partitions. */
-  public static FutureAction<?> submitIdle(RDD<Object> rdd, List<Object> partitions) {
-    return submit(
-        rdd, new Idle(), partitions, (index, result) -> BoxedUnit.UNIT, () -> BoxedUnit.UNIT);
+  /**
+   * Starts a job with no task, which takes no slot and ends only when it is cancelled. Spark's own
+   * methods would end it at once, so this hands it straight to the scheduler.
+   */
+  public static FutureAction<?> submitEndless(SparkContext context) {
+    DAGScheduler scheduler = context.dagScheduler();
+    int id = scheduler.nextJobId().getAndIncrement();
+    JobWaiter<Object> waiter = new JobWaiter<>(scheduler, id, 1, (index, result) -> BoxedUnit.UNIT);
+    scheduler
+        .eventProcessLoop()
+        .post(
+            new JobSubmitted(
+                id,
+                context.emptyRDD(ScalaBridge.tag(Object.class)),
+                new Idle(),
+                new int[0],
+                context.getCallSite(),
+                waiter,
+                JobArtifactSet.emptyJobArtifactSet(),
+                Utils.cloneProperties(context.getLocalProperties())));
+    return new SimpleFutureAction<>(waiter, () -> BoxedUnit.UNIT);
   }
 
   /**
@@ -31,36 +57,26 @@ public final class Submissions {
    */
   public static JavaFutureAction<List<byte[]>> collectAsync(RDD<byte[]> rdd) {
     byte[][][] results = new byte[rdd.getNumPartitions()][][];
+    Function2<Object, Object, BoxedUnit> onResult =
+        (index, result) -> {
+          results[(Integer) index] = (byte[][]) result;
+          return BoxedUnit.UNIT;
+        };
+    Function0<List<byte[]>> atEnd = () -> Arrays.stream(results).flatMap(Arrays::stream).toList();
+    @SuppressWarnings("unchecked")
     FutureAction<List<byte[]>> job =
-        submit(
-            rdd,
-            new ToArray(),
-            IntStream.range(0, results.length).<Object>mapToObj(index -> index).toList(),
-            (index, result) -> {
-              results[(Integer) index] = (byte[][]) result;
-              return BoxedUnit.UNIT;
-            },
-            () -> Arrays.stream(results).flatMap(Arrays::stream).toList());
+        (FutureAction<List<byte[]>>)
+            ScalaBridge.call(
+                rdd.sparkContext(),
+                "submitJob",
+                List.of(
+                    RDD.class, Function1.class, ScalaBridge.SEQ, Function2.class, Function0.class),
+                rdd,
+                new ToArray(),
+                ScalaBridge.list(IntStream.range(0, results.length).boxed().toList()),
+                onResult,
+                atEnd);
     return new JavaFutureActionWrapper<>(job, all -> all);
-  }
-
-  @SuppressWarnings("unchecked")
-  private static <R> FutureAction<R> submit(
-      RDD<?> rdd,
-      Function1<?, ?> task,
-      List<Object> partitions,
-      Function2<Object, Object, BoxedUnit> onResult,
-      Function0<R> atEnd) {
-    return (FutureAction<R>)
-        ScalaBridge.call(
-            rdd.sparkContext(),
-            "submitJob",
-            List.of(RDD.class, Function1.class, ScalaBridge.SEQ, Function2.class, Function0.class),
-            rdd,
-            task,
-            ScalaBridge.list(partitions),
-            onResult,
-            atEnd);
   }
 
   private static final class ToArray
@@ -76,12 +92,13 @@ public final class Submissions {
     }
   }
 
-  private static final class Idle extends AbstractFunction1<Object, Object>
+  private static final class Idle
+      extends AbstractFunction2<TaskContext, scala.collection.Iterator<?>, Object>
       implements Serializable {
     private static final long serialVersionUID = 1L;
 
     @Override
-    public Object apply(Object partition) {
+    public Object apply(TaskContext task, scala.collection.Iterator<?> partition) {
       return 0;
     }
   }

@@ -18,8 +18,8 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.function.BiConsumer;
 
 /**
- * The cached partitions that this process keeps on its GPU. Each also has a copy on the host, so
- * any may be dropped: when its lease ends, or when an allocation needs the room. Thread-safe.
+ * The partitions that this process keeps on its GPU. Each can be read again in a slower way, so any
+ * may be dropped: when its lease ends, or when an allocation needs the room. Thread-safe.
  */
 public final class TableStore {
   private static final Duration SWEEP_PERIOD = Duration.ofMillis(100);

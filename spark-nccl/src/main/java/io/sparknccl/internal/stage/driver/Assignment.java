@@ -63,6 +63,37 @@ record Assignment(int[] owners, List<Optional<ExecutorLocation>> homes) {
     return new Assignment(owners(partitions, bytes, homes, limit), homes);
   }
 
+  /**
+   * For partitions that only their holder can read, with one rank on an executor. Returns nothing
+   * if that cannot be.
+   *
+   * @param inOrder whether partition i must go to rank i, if there are as many
+   */
+  static Optional<Assignment> atHolders(
+      List<? extends Manifest<?>> partitions,
+      int ranks,
+      List<ExecutorLocation> warm,
+      boolean inOrder) {
+    Assignment assignment;
+    if (inOrder && partitions.size() == ranks) {
+      assignment = make(partitions, ranks, 1, List.of(), true);
+    } else {
+      List<Optional<ExecutorLocation>> homes = homes(partitions, ranks, 1, warm);
+      long[] bytes = partitions.stream().mapToLong(Manifest::bytes).toArray();
+      assignment =
+          new Assignment(owners(partitions, bytes, homes, Double.POSITIVE_INFINITY), homes);
+    }
+    return Optional.of(assignment)
+        .filter(
+            own ->
+                IntStream.range(0, partitions.size())
+                    .allMatch(
+                        p ->
+                            own.homes
+                                .get(own.owners[p])
+                                .equals(Optional.of(partitions.get(p).place()))));
+  }
+
   /** For partitions that any executor reads equally fast. */
   static Assignment balanced(long[] bytes, int ranks, List<ExecutorLocation> warm) {
     List<Optional<ExecutorLocation>> homes =
@@ -74,6 +105,14 @@ record Assignment(int[] owners, List<Optional<ExecutorLocation>> homes) {
       fillGaps(largestFirst(bytes), bytes, new long[ranks], owners);
     }
     return new Assignment(owners, homes);
+  }
+
+  /** Returns a home for each rank among those executors, no two the same, as far as they go. */
+  List<Optional<ExecutorLocation>> apart(List<ExecutorLocation> executors) {
+    List<ExecutorLocation> free = new ArrayList<>(executors);
+    List<Optional<ExecutorLocation>> kept = new ArrayList<>();
+    homes.forEach(home -> kept.add(home.filter(free::remove)));
+    return filled(kept, free);
   }
 
   /** Each rank's partitions. */
@@ -108,6 +147,11 @@ record Assignment(int[] owners, List<Optional<ExecutorLocation>> homes) {
       boolean stays = !warm.isEmpty() && free.remove(warm.get(rank));
       homes.add(stays ? Optional.of(warm.get(rank)) : Optional.empty());
     }
+    return filled(homes, free);
+  }
+
+  private static List<Optional<ExecutorLocation>> filled(
+      List<Optional<ExecutorLocation>> homes, List<ExecutorLocation> free) {
     homes.replaceAll(
         home -> home.isPresent() || free.isEmpty() ? home : Optional.of(free.remove(0)));
     return homes;

@@ -22,6 +22,7 @@ import io.sparknccl.internal.stage.source.FilesSource;
 import io.sparknccl.internal.stage.source.InputRows;
 import io.sparknccl.internal.stage.source.PackedInput;
 import io.sparknccl.internal.stage.source.Pieces;
+import io.sparknccl.internal.stage.source.PluginSource;
 import io.sparknccl.internal.stage.source.SourceChoice;
 import io.sparknccl.internal.stage.source.SourceNote;
 import io.sparknccl.internal.stage.source.TableSource;
@@ -44,7 +45,7 @@ import org.apache.spark.sql.catalyst.InternalRow;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** One attempt at a call: it takes the input from its source through the barrier stage. */
+/** One attempt at a call: it takes the input from its source through the ranks' stage. */
 final class Attempt {
   private static final Logger LOG = LoggerFactory.getLogger(Group.class);
 
@@ -78,6 +79,7 @@ final class Attempt {
             wantsCores
                 ? profiles.forBusyRanks(spec.backend(), spec.ranks(), cluster.executors())
                 : usual,
+            cluster.coresOfRank(spec.ranks(), wantsCores || spec.backend().needsGpu()),
             sink);
     boolean keepsGpu =
         switch (spec.settings().packGpu()) {
@@ -119,12 +121,15 @@ final class Attempt {
   <T, S extends PieceSummary> Outcome onFrame(Dataset<Row> planned, FrameProgram<T, S> program)
       throws AttemptFailure {
     SourceChoice choice = choose(planned);
-    if (choice.tables() != null) {
+    PluginSource plugin =
+        choice.triesPlugin() ? pack.reading(() -> PluginSource.of(planned)).orElse(null) : null;
+    if (choice.tables() != null || plugin != null) {
       SourceDeclined declined;
       try {
-        return onTables(
-                program.ignoresPartitions() ? choice.mixed() : choice, program::planOnTables)
-            .outcome();
+        return plugin != null
+            ? onPlugin(plugin, program)
+            : onTables(program.ignoresPartitions() ? choice.mixed() : choice, program::planOnTables)
+                .outcome();
       } catch (SourceDeclined e) {
         declined = e;
       } catch (AttemptFailure failure) {
@@ -230,6 +235,37 @@ final class Attempt {
         new CachedTable.Placement(assignment.owners(), outcome.places());
     Optional.ofNullable(cached).ifPresent(table -> table.placed(placement));
     return new Placed(outcome, placement);
+  }
+
+  private Outcome onPlugin(PluginSource source, FrameProgram<?, ?> program) throws AttemptFailure {
+    if (cluster.executors() > spec.ranks()) {
+      throw new SourceDeclined("the Accelerator uses more GPUs than there are ranks");
+    }
+    try {
+      PackedInput<byte[], PieceSummary.Size> packed =
+          pack.run(call.name(), source.sizes(), byte[].class, PluginSource.summaries());
+      List<Manifest<PieceSummary.Size>> manifests = packed.manifests();
+      if (!PluginSource.allKept(manifests)) {
+        throw new SourceDeclined("the Accelerator's tables cannot stay on the GPUs as they are");
+      }
+      Assignment assignment =
+          Assignment.atHolders(manifests, spec.ranks(), stage.warm(), program.runsUserCode())
+              .orElseThrow(
+                  () ->
+                      new SourceDeclined("the Accelerator left a partition on another rank's GPU"));
+      List<List<Integer>> shares = assignment.shares();
+      return stage.run(
+          call,
+          assignment,
+          RankWork.onTables(source, shares, program.planOnTables(assignment.owners())),
+          new MetricsCollector(
+              context,
+              new SourceNote(SourceNote.PLUGIN, ""),
+              packed.nanos(),
+              bytesOf(shares, manifests)));
+    } finally {
+      Jobs.free(source.sizes());
+    }
   }
 
   /** Sends ranks to the GPUs that they last left their partitions on. It first stores the table. */

@@ -14,6 +14,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalInt;
+import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -45,44 +46,43 @@ public final class Cluster {
 
   private final SparkContext context;
   private final SparkConf conf;
+  private final @Nullable DynamicAllocation dynamic;
 
   public Cluster(SparkContext context) {
     this.context = context;
     this.conf = context.getConf();
+    this.dynamic = DynamicAllocation.of(context);
   }
 
   /** Why ranks cannot run here, and the setting that would let them. */
   public record Obstacle(String problem, String setting) {}
 
-  public List<Obstacle> obstacles(Settings settings) {
-    List<Obstacle> all = new ArrayList<>();
-    if (!isLocal() && conf.getBoolean("spark.dynamicAllocation.enabled", false)) {
-      all.add(
-          new Obstacle(
-              "Cannot run ranks with dynamic allocation, which Spark's barrier mode does not support.",
-              "spark.dynamicAllocation.enabled=false"));
-    }
-    ENCRYPTION.stream()
+  public Optional<Obstacle> obstacle(Settings settings) {
+    return ENCRYPTION.stream()
         .filter(key -> conf.getBoolean(key, false) && !settings.network().allowUnencrypted())
         .findFirst()
-        .ifPresent(
+        .map(
             key ->
-                all.add(
-                    new Obstacle(
-                        "Cannot honour "
-                            + key
-                            + ": collectives cross the network unencrypted, and you must accept that first.",
-                        Settings.ALLOW_UNENCRYPTED + "=true")));
-    return all;
+                new Obstacle(
+                    "Cannot honour "
+                        + key
+                        + ": collectives cross the network unencrypted, and you must accept that first.",
+                    Settings.ALLOW_UNENCRYPTED + "=true"));
   }
 
-  /** Throws the first obstacle. */
+  /** Throws if there is an obstacle. */
   Cluster checked(Settings settings) {
-    List<Obstacle> all = obstacles(settings);
-    if (!all.isEmpty()) {
-      throw new CollectiveException(all.get(0).problem() + " Set " + all.get(0).setting() + ".");
-    }
+    obstacle(settings)
+        .ifPresent(
+            found -> {
+              throw new CollectiveException(found.problem() + " Set " + found.setting() + ".");
+            });
     return this;
+  }
+
+  /** Whether Spark adds and releases executors. It then refuses barrier stages. */
+  public boolean isDynamic() {
+    return dynamic != null;
   }
 
   public boolean isLocal() {
@@ -115,13 +115,31 @@ public final class Cluster {
     return isLocal() ? InetAddress.getLoopbackAddress().getHostAddress() : driverHost();
   }
 
+  /**
+   * Returns the cores of which each rank may use its share where its task cannot ask for them, or
+   * 0.
+   *
+   * @param busy whether the ranks work long enough to want an executor's cores
+   */
+  int coresOfRank(int ranks, boolean busy) {
+    if (isLocal()) {
+      return context.maxNumConcurrentTasks(
+              context.resourceProfileManager().defaultResourceProfile())
+          / ranks;
+    }
+    return dynamic != null && busy
+        ? conf.getInt("spark.executor.cores", 0) / ((ranks - 1) / Math.max(1, executors()) + 1)
+        : 0;
+  }
+
   /** The longest that Spark holds a task back for the executor that it prefers. */
   Duration localityWait() {
     return Duration.ofMillis(3 * conf.getTimeAsMs("spark.locality.wait", "3s"));
   }
 
-  int executors() {
-    return executorIds().size();
+  /** How many executors can take a rank. */
+  public int executors() {
+    return activeExecutors().size();
   }
 
   public List<String> executorIds() {
@@ -130,9 +148,21 @@ public final class Cluster {
         : ScalaBridge.callForSeq(context, "getExecutorIds", String.class);
   }
 
-  /** Returns the number of executors, once they seem to have registered. */
-  public int awaitExecutors(Duration timeout) {
-    OptionalInt expected = expectedExecutors();
+  /** Returns those of some executors that have gone, unless Spark released them while idle. */
+  List<String> lostOf(List<String> executors) {
+    List<String> alive = context.isStopped() ? executors : executorIds();
+    return executors.stream()
+        .filter(id -> !alive.contains(id) && (dynamic == null || !dynamic.released(id)))
+        .toList();
+  }
+
+  /**
+   * Returns the number of executors, once they seem to have registered. Under dynamic allocation,
+   * where there may be none for good, it is at least one.
+   */
+  public int defaultRanks(Duration timeout) {
+    OptionalInt expected =
+        dynamic == null ? expectedExecutors() : OptionalInt.of(dynamic.initialExecutors());
     Duration patience = expected.isPresent() ? FOR_THE_REST : FOR_ANOTHER;
     long start = System.nanoTime();
     int count = executors();
@@ -142,7 +172,7 @@ public final class Cluster {
     changed = Math.min(start, changed + FOR_THE_REST.toNanos());
     try (CancellableWait wait = new CancellableWait(context, "executors")) {
       while (count < expected.orElse(Integer.MAX_VALUE)
-          && (count == 0 || System.nanoTime() - changed < patience.toNanos())
+          && ((count == 0 && dynamic == null) || System.nanoTime() - changed < patience.toNanos())
           && System.nanoTime() - start < timeout.toNanos()) {
         wait.pause();
         int now = executors();
@@ -150,11 +180,11 @@ public final class Cluster {
         count = now;
       }
     }
-    if (count == 0) {
+    if (count == 0 && dynamic == null) {
       throw new CollectiveException(
           "Cannot start: no executor registered within " + Messages.time(timeout) + ".");
     }
-    return count;
+    return Math.max(1, count);
   }
 
   /**
@@ -163,13 +193,12 @@ public final class Cluster {
    *
    * @param profile of the rank tasks; null for the default
    */
-  int awaitSlots(
+  public int awaitSlots(
       int ranks, @Nullable ResourceProfile profile, BackendProvider backend, Duration timeout) {
     boolean gpu = backend.needsGpu();
-
     long start = System.nanoTime();
     boolean announced = false;
-
+    Future<?> demand = null;
     try (CancellableWait wait = new CancellableWait(context, "executors")) {
       while (true) {
         List<String> active = activeExecutors();
@@ -185,6 +214,10 @@ public final class Cluster {
                 || (LOCAL_CLUSTER.matcher(context.master()).matches()
                     && executors == expectedExecutors().orElse(0)
                     && active.equals(activeExecutors()));
+        if (dynamic != null && !complete) {
+          int needed = executorsFor(ranks, gpu, dynamic);
+          demand = demand == null || demand.isDone() ? dynamic.ask(needed) : demand;
+        }
         if (complete || System.nanoTime() - start > timeout.toNanos()) {
           throw new CollectiveException(
               "Cannot start %s: %s has %s. %s"
@@ -196,15 +229,34 @@ public final class Cluster {
         }
         if (!announced && System.nanoTime() - start > FOR_ANOTHER.toNanos()) {
           LOG.warn(
-              "Waiting up to {} for executors: {} ranks, but the cluster has {}",
+              "Waiting up to {} for executors: {}, but the cluster has {}",
               Messages.time(timeout),
-              ranks,
+              Messages.count(ranks, "rank"),
               has);
           announced = true;
         }
         wait.pause();
       }
+    } finally {
+      if (demand != null && !context.isStopped()) {
+        demand.cancel(true);
+      }
     }
+  }
+
+  /** Refuses ranks for which dynamic allocation may never start enough executors. */
+  private int executorsFor(int ranks, boolean gpu, DynamicAllocation allocation) {
+    int each = gpu ? 1 : allocation.slotsPerExecutor();
+    int needed = (ranks - 1) / each + 1;
+    int most = allocation.maxExecutors();
+    // A standalone worker gives all its cores to an executor that names no number.
+    boolean known = gpu || conf.contains("spark.executor.cores") || executors() >= most;
+    if (needed > most && known) {
+      throw new CollectiveException(
+          "Cannot start %s: %s is %d. Raise it, or use fewer ranks."
+              .formatted(Messages.count(ranks, "rank"), DynamicAllocation.MAX_EXECUTORS, most));
+    }
+    return needed;
   }
 
   /** Waits briefly for Spark to notice a loss, so that it gives no task to those executors. */
@@ -224,7 +276,7 @@ public final class Cluster {
     long start = System.nanoTime();
     try (CancellableWait wait = new CancellableWait(context, "executors")) {
       while (true) {
-        List<String> ids = executorIds();
+        List<String> ids = activeExecutors();
         List<ExecutorLocation> places = new ArrayList<>();
         ScalaBridge.toJava(context.env().blockManager().master().getMemoryStatus().keysIterator())
             .forEachRemaining(id -> places.add(new ExecutorLocation(id.executorId(), id.host())));
@@ -246,10 +298,19 @@ public final class Cluster {
         backend.needsGpu() ? activeExecutors().size() : Integer.MAX_VALUE);
   }
 
-  /** Spark still lists an executor that it is removing, whose slots it no longer counts. */
-  private List<String> activeExecutors() {
+  /**
+   * Spark still lists an executor that it is removing, whose slots it no longer counts. One that it
+   * has started for another resource profile takes no task of ours.
+   */
+  List<String> activeExecutors() {
     return context.schedulerBackend() instanceof CoarseGrainedSchedulerBackend scheduler
-        ? executorIds().stream().filter(scheduler::isExecutorActive).toList()
+        ? executorIds().stream()
+            .filter(
+                id ->
+                    scheduler.isExecutorActive(id)
+                        && scheduler.getExecutorResourceProfileId(id)
+                            == ResourceProfile.DEFAULT_RESOURCE_PROFILE_ID())
+            .toList()
         : executorIds();
   }
 

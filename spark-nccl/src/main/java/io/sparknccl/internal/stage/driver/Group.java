@@ -108,8 +108,7 @@ public final class Group implements AutoCloseable {
     BackendChoice choice = BackendChoice.make(settings, cluster);
     BackendProvider backend = choice.provider();
     this.backendReason = choice.reason();
-    int ranks =
-        settings.ranks() > 0 ? settings.ranks() : cluster.awaitExecutors(settings.timeout());
+    int ranks = settings.ranks() > 0 ? settings.ranks() : cluster.defaultRanks(settings.timeout());
     Secret secret = Secret.random();
     InetSocketAddress address = cluster.bindAddress(settings.network().driverPort());
     try {
@@ -124,11 +123,6 @@ public final class Group implements AutoCloseable {
               + ". See spark.nccl.port and spark.driver.bindAddress.",
           e);
     }
-    int localCores =
-        cluster.isLocal()
-            ? context.maxNumConcurrentTasks(
-                context.resourceProfileManager().defaultResourceProfile())
-            : 0;
     this.spec =
         new GroupSpec(
             UUID.randomUUID(),
@@ -138,7 +132,7 @@ public final class Group implements AutoCloseable {
             secret,
             ranks,
             backend,
-            localCores,
+            cluster.isLocal(),
             settings);
     this.stage = new RankStage(spark, cluster, server, spec, this::checkOpen);
     context.addSparkListener(listener);

@@ -90,7 +90,7 @@ final class Pack {
   private AttemptFailure unreadable(Throwable cause) {
     CollectiveException report = Jobs.unreadable(cause);
     boolean stopped = cause instanceof InterruptedException || Jobs.isCancellation(cause);
-    return new AttemptFailure(report, !stopped && !lostExecutors().isEmpty());
+    return new AttemptFailure(report, !stopped && !cluster.lostOf(executors).isEmpty());
   }
 
   /**
@@ -99,18 +99,13 @@ final class Pack {
    */
   private void checkUndisturbed(RDD<?> pieces, List<? extends Manifest<?>> manifests)
       throws AttemptFailure {
-    List<String> lost = lostExecutors();
+    List<String> lost = cluster.lostOf(executors);
     boolean repeated = manifests.stream().anyMatch(manifest -> manifest.stageAttempt() > 0);
     if ((repeated || !lost.isEmpty()) && hasShuffle(pieces, new HashSet<>())) {
       String what = lost.isEmpty() ? "part of a shuffle" : "executor " + Messages.list(lost);
       throw new AttemptFailure(
           new CollectiveException("Cannot read the input: " + what + " was lost meanwhile."), true);
     }
-  }
-
-  private List<String> lostExecutors() {
-    List<String> alive = context.isStopped() ? executors : cluster.executorIds();
-    return executors.stream().filter(id -> !alive.contains(id)).toList();
   }
 
   private static boolean hasShuffle(RDD<?> rdd, Set<Integer> seen) {

@@ -79,7 +79,7 @@ public final class SharedGroups {
         return present;
       }
     }
-    return new Key(context, settings.withRanks(cluster.awaitExecutors(settings.timeout())));
+    return new Key(context, settings.withRanks(cluster.defaultRanks(settings.timeout())));
   }
 
   private static Entry take(Key key, SparkSession spark) {

@@ -11,6 +11,8 @@ import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import org.apache.spark.ExceptionFailure;
 import org.apache.spark.ExecutorLostFailure;
+import org.apache.spark.SparkException;
+import org.apache.spark.TaskFailedReason;
 import org.apache.spark.scheduler.SparkListener;
 import org.apache.spark.scheduler.SparkListenerStageCompleted;
 import org.apache.spark.scheduler.SparkListenerStageSubmitted;
@@ -19,7 +21,7 @@ import org.apache.spark.scheduler.SparkListenerTaskStart;
 import org.apache.spark.scheduler.TaskInfo;
 import org.jspecify.annotations.Nullable;
 
-/** Hears why one barrier stage's tasks failed. The job's own exception has only text. */
+/** Hears why the tasks of one stage of ranks failed. The job's own exception has only text. */
 final class TaskFailures extends SparkListener {
   /** The local property that marks the stage. */
   static final String PROPERTY = "spark.nccl.attempt";
@@ -33,6 +35,7 @@ final class TaskFailures extends SparkListener {
   private volatile int stage = -1;
   private volatile @Nullable Member lost;
   private volatile @Nullable Member firstToThrow;
+  private volatile @Nullable Throwable firstEnd;
 
   TaskFailures(String attempt) {
     this.attempt = attempt;
@@ -47,14 +50,14 @@ final class TaskFailures extends SparkListener {
 
   @Override
   public void onTaskStart(SparkListenerTaskStart event) {
-    if (event.stageId() == stage) {
+    if (isRank(event.stageId(), event.taskInfo())) {
       launched.put(event.taskInfo().index(), member(event.taskInfo()));
     }
   }
 
   @Override
   public void onTaskEnd(SparkListenerTaskEnd event) {
-    if (event.stageId() != stage) {
+    if (!isRank(event.stageId(), event.taskInfo())) {
       return;
     }
     if (event.reason() instanceof ExceptionFailure failure && failure.exception().isDefined()) {
@@ -63,6 +66,9 @@ final class TaskFailures extends SparkListener {
     }
     if (event.reason() instanceof ExecutorLostFailure) {
       lost = member(event.taskInfo());
+    }
+    if (firstEnd == null && event.reason() instanceof TaskFailedReason reason) {
+      firstEnd = new SparkException(reason.toErrorString());
     }
   }
 
@@ -82,6 +88,11 @@ final class TaskFailures extends SparkListener {
     return Optional.ofNullable(exceptions.get(rank));
   }
 
+  /** Spark's words for the first task that did not succeed. */
+  Optional<Throwable> firstEnd() {
+    return Optional.ofNullable(firstEnd);
+  }
+
   Optional<Member> lost() {
     return Optional.ofNullable(lost);
   }
@@ -93,6 +104,10 @@ final class TaskFailures extends SparkListener {
   /** Where Spark started the tasks, in rank order. */
   List<Member> launched() {
     return List.copyOf(launched.values());
+  }
+
+  private boolean isRank(int stageId, TaskInfo task) {
+    return stageId == stage && task.attemptNumber() == 0;
   }
 
   private static Member member(TaskInfo task) {

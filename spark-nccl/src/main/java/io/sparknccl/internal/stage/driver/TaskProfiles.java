@@ -2,6 +2,7 @@ package io.sparknccl.internal.stage.driver;
 
 import static java.util.Objects.requireNonNull;
 
+import io.sparknccl.internal.shims.Accelerator;
 import io.sparknccl.internal.shims.ScalaBridge;
 import io.sparknccl.internal.stage.executor.BackendProvider;
 import java.lang.ref.WeakReference;
@@ -46,8 +47,7 @@ public final class TaskProfiles {
     this.taskCpus = conf.getDouble("spark.task.cpus", 1);
     this.executorCores = conf.getInt("spark.executor.cores", (int) Math.ceil(taskCpus));
     // The RAPIDS Accelerator reads the input on the GPU.
-    boolean freesGpu =
-        conf.contains(TASK_GPUS) && !conf.get("spark.plugins", "").contains("com.nvidia.spark");
+    boolean freesGpu = conf.contains(TASK_GPUS) && !Accelerator.isIn(context);
     // Only newer versions of Spark allow a fraction of a core, and have a shorter way to ask for
     // it.
     this.pack =
@@ -100,7 +100,8 @@ public final class TaskProfiles {
 
   private static @Nullable ResourceProfile register(
       SparkContext context, TaskResourceRequests requests) {
-    if (context.isLocal()) {
+    // Under dynamic allocation each profile gets executors of its own.
+    if (context.isLocal() || DynamicAllocation.isOn(context)) {
       return null;
     }
     try {

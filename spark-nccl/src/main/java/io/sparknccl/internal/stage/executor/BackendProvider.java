@@ -7,7 +7,7 @@ import io.sparknccl.internal.settings.Settings;
 import java.io.IOException;
 import java.io.Serializable;
 import java.util.Optional;
-import org.apache.spark.BarrierTaskContext;
+import org.apache.spark.TaskContext;
 
 /**
  * Answers every question of a call that depends on its back end. It travels to the executors, and
@@ -33,7 +33,7 @@ public interface BackendProvider extends Serializable {
   Optional<String> takeUniqueId(Settings settings);
 
   /** Opens the back end on a rank's task, and joins the other ranks. */
-  Communicator join(RankSession.RankAttempt attempt, GroupSpec spec, BarrierTaskContext task)
+  Communicator join(RankSession.RankAttempt attempt, GroupSpec spec, TaskContext task)
       throws IOException;
 
   /** Runs when a rank's task has ended, whether or not it could join. */

@@ -11,7 +11,6 @@ import java.util.UUID;
  * event logs can see local properties and this holds the secret.
  *
  * @param version of the driver's copy of this library
- * @param localCores the cores of a local master, or 0 on a cluster
  */
 public record GroupSpec(
     UUID group,
@@ -21,13 +20,9 @@ public record GroupSpec(
     Secret secret,
     int ranks,
     BackendProvider backend,
-    int localCores,
+    boolean isLocal,
     Settings settings)
     implements Serializable {
-  boolean isLocal() {
-    return localCores > 0;
-  }
-
   /** Why the ranks cannot read their input as cuDF tables, if they cannot. */
   public Optional<String> obstacle() {
     if (!backend.hasTables()) {

@@ -76,11 +76,12 @@ public final class MetricsCollector implements Serializable {
   }
 
   /** Called on the driver, once the stage has succeeded. */
-  public CallMetrics metrics(String call, List<ExecutorLocation> places) {
+  public CallMetrics metrics(String call, String backend, List<ExecutorLocation> places) {
     long read = reports.value().stream().mapToLong(r -> r.reading().bytes(Phase.READ)).sum();
     boolean uploaded = source.equals(new SourceNote(SourceNote.CACHE, "")) && read > 0;
     return new OfCall(
         call,
+        backend,
         uploaded ? source.and(Messages.size(read) + " of it was not on the ranks' GPUs") : source,
         reports.value().stream()
             .sorted(Comparator.comparingInt(Report::rank))
@@ -93,7 +94,7 @@ public final class MetricsCollector implements Serializable {
     return phase.name().toLowerCase(Locale.ROOT);
   }
 
-  private record OfCall(String call, SourceNote note, List<RankMetrics> ranks)
+  private record OfCall(String call, String backend, SourceNote note, List<RankMetrics> ranks)
       implements CallMetrics {
     @Override
     public String source() {

@@ -18,7 +18,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.apache.commons.lang3.exception.ExceptionUtils;
-import org.apache.spark.BarrierTaskContext;
+import org.apache.spark.TaskContext;
 import org.apache.spark.resource.ResourceInformation;
 
 /** Ranks on the GPUs that Spark assigns, which connect through NCCL. */
@@ -51,8 +51,7 @@ record NcclProvider() implements BackendProvider {
   }
 
   @Override
-  public Communicator join(
-      RankSession.RankAttempt attempt, GroupSpec spec, BarrierTaskContext task) {
+  public Communicator join(RankSession.RankAttempt attempt, GroupSpec spec, TaskContext task) {
     CudaDevices.fatalError()
         .ifPresent(
             error -> {

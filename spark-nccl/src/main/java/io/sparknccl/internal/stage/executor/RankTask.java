@@ -27,8 +27,13 @@ import org.apache.spark.TaskContext;
 import org.apache.spark.util.TaskCompletionListener;
 import org.jspecify.annotations.Nullable;
 
-/** One task of the barrier stage: it joins, runs the rank's body, and waits for the commit. */
-public record RankTask(GroupSpec spec, long round, RankWork work, MetricsCollector collector)
+/**
+ * One task of the ranks' stage: it joins, runs the rank's body, and waits for the commit.
+ *
+ * @param cores that the rank may use even if its task has fewer, or 0
+ */
+public record RankTask(
+    GroupSpec spec, long round, int cores, RankWork work, MetricsCollector collector)
     implements ScalaBridge.PartitionFunction<Object, byte[]> {
   private static final Duration KILL_PATIENCE = Duration.ofSeconds(3);
 
@@ -36,8 +41,10 @@ public record RankTask(GroupSpec spec, long round, RankWork work, MetricsCollect
   public Iterator<byte[]> apply(Iterator<Object> nothing) throws Exception {
     long start = System.nanoTime();
     // In Spark 3.5, BarrierTaskContext.get starts a timer thread that keeps the JVM from ending.
-    BarrierTaskContext task = (BarrierTaskContext) TaskContext.get();
-    if (task.getTaskInfos().length != spec.ranks()) {
+    TaskContext task = TaskContext.get();
+    TaskCopies.turnAway();
+    if (task instanceof BarrierTaskContext barrier
+        && barrier.getTaskInfos().length != spec.ranks()) {
       throw new CollectiveException("Cannot start: Spark launched only some of the ranks.");
     }
     int rank = task.partitionId();
@@ -94,7 +101,7 @@ public record RankTask(GroupSpec spec, long round, RankWork work, MetricsCollect
   }
 
   private Communicator join(
-      RankSession.RankAttempt attempt, BarrierTaskContext task, ExecutorLocation place)
+      RankSession.RankAttempt attempt, TaskContext task, ExecutorLocation place)
       throws IOException {
     if (Versions.differ(spec.version(), Versions.LIBRARY)) {
       throw new FailureException(
@@ -107,7 +114,7 @@ public record RankTask(GroupSpec spec, long round, RankWork work, MetricsCollect
 
   private int threads(TaskContext task) {
     int asked = spec.settings().threads();
-    return asked > 0 ? asked : Math.max(task.cpus(), spec.localCores() / spec.ranks());
+    return asked > 0 ? asked : Math.max(task.cpus(), cores);
   }
 
   /**

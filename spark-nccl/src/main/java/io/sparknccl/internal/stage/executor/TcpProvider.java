@@ -13,7 +13,7 @@ import java.net.InetSocketAddress;
 import java.net.NetworkInterface;
 import java.util.Map;
 import java.util.Optional;
-import org.apache.spark.BarrierTaskContext;
+import org.apache.spark.TaskContext;
 
 /** Ranks on CPUs, which connect through sockets. */
 record TcpProvider() implements BackendProvider {
@@ -43,7 +43,7 @@ record TcpProvider() implements BackendProvider {
   }
 
   @Override
-  public Communicator join(RankSession.RankAttempt attempt, GroupSpec spec, BarrierTaskContext task)
+  public Communicator join(RankSession.RankAttempt attempt, GroupSpec spec, TaskContext task)
       throws IOException {
     String host =
         spec.isLocal()

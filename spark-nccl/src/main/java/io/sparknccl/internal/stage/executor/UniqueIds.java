@@ -6,14 +6,15 @@ import io.sparknccl.internal.rendezvous.FailureException;
 import java.util.Base64;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicReference;
-import org.apache.spark.BarrierTaskContext;
+import org.apache.spark.TaskContext;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The driver's ncclUniqueIds, which tasks read from their BarrierTaskContext. An id is good for one
- * init and leaks a thread until then, so a process keeps one spare for all its groups.
+ * The driver's ncclUniqueIds, which tasks read from their BarrierTaskContext, or under dynamic
+ * allocation from their plain one. An id is good for one init and leaks a thread until then, so a
+ * process keeps one spare for all its groups.
  */
 public final class UniqueIds {
   /** The local property: the driver's NCCL version, a colon, and the id in Base64. */
@@ -47,7 +48,7 @@ public final class UniqueIds {
   }
 
   /** Returns the driver's id, unless it sent none or has another NCCL than the ranks. */
-  static Optional<byte[]> read(BarrierTaskContext task) {
+  static Optional<byte[]> read(TaskContext task) {
     String prefix = GpuStack.loadNccl() + ":";
     return Optional.ofNullable(task.getLocalProperty(PROPERTY))
         .filter(id -> id.startsWith(prefix))

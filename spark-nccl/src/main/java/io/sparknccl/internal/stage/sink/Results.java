@@ -104,6 +104,11 @@ public final class Results {
     held.release().run();
   }
 
+  /** As {@link #release}, for a DataFrame that may be none of those. */
+  public static void releaseIfResult(Dataset<?> frame) {
+    Optional.ofNullable(RESULTS.get(frame)).ifPresent(held -> held.release().run());
+  }
+
   /** A columnar scan looks up its columns' types by name. */
   private static boolean hasDistinctNames(StructType schema) {
     return Arrays.stream(schema.fieldNames())

@@ -3,7 +3,6 @@ package io.sparknccl.internal.stage.source;
 import io.sparknccl.internal.rendezvous.Failure;
 import io.sparknccl.internal.rendezvous.FailureException;
 import io.sparknccl.internal.rows.Layout;
-import io.sparknccl.internal.shims.ScalaBridge;
 import io.sparknccl.internal.stage.storage.Stored;
 import io.sparknccl.internal.table.BlockPart;
 import io.sparknccl.internal.table.Part;
@@ -11,11 +10,6 @@ import io.sparknccl.internal.table.Selection;
 import io.sparknccl.internal.table.TableStore;
 import java.util.Iterator;
 import java.util.List;
-import org.apache.spark.SparkEnv;
-import org.apache.spark.storage.BlockId;
-import org.apache.spark.storage.BlockManager;
-import org.apache.spark.storage.RDDBlockId;
-import org.apache.spark.storage.StorageLevel;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -35,27 +29,9 @@ public record CacheSource(
         .toList();
   }
 
-  /**
-   * Returns the lease under which this executor's GPU keeps the table. It is an empty block among
-   * the table's own, so whatever removes those, on any executor, also ends it. A block on disk is
-   * never evicted.
-   */
+  /** Returns the lease under which this executor's GPU keeps the table. */
   public TableStore.Lease lease() {
-    Marker marker =
-        new Marker(
-            SparkEnv.get().blockManager(),
-            new RDDBlockId(blocks.rddId(), Integer.MAX_VALUE - generation));
-    if (!marker.isValid()) {
-      marker
-          .manager()
-          .putSingle(
-              marker.id(),
-              new byte[0],
-              StorageLevel.DISK_ONLY(),
-              false,
-              ScalaBridge.tag(byte[].class));
-    }
-    return marker;
+    return BlockLease.take(blocks.rddId(), generation);
   }
 
   private Iterator<byte[]> read(int partition) {
@@ -66,12 +42,5 @@ public record CacheSource(
             () ->
                 new FailureException(
                     Failure.Kind.LOST, "partition " + partition + " of a cached table is gone"));
-  }
-
-  private record Marker(BlockManager manager, BlockId id) implements TableStore.Lease {
-    @Override
-    public boolean isValid() {
-      return manager.getStatus(id).isDefined();
-    }
   }
 }

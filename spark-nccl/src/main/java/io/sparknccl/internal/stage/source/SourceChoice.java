@@ -1,6 +1,7 @@
 package io.sparknccl.internal.stage.source;
 
 import io.sparknccl.internal.rows.SourceDeclined;
+import io.sparknccl.internal.shims.Accelerator;
 import io.sparknccl.internal.shims.DataFrames;
 import io.sparknccl.internal.table.Selection;
 import java.util.Optional;
@@ -20,9 +21,13 @@ import org.jspecify.annotations.Nullable;
  *
  * @param tables null where a pack job must read the rows
  * @param cached the table that the input selects from, if it does nothing else
+ * @param triesPlugin whether the RAPIDS Accelerator's tables come before rows, if it makes any
  */
 public record SourceChoice(
-    SourceNote note, @Nullable TableSource tables, @Nullable CachedTable cached) {
+    SourceNote note,
+    @Nullable TableSource tables,
+    @Nullable CachedTable cached,
+    boolean triesPlugin) {
   /**
    * Chooses the fastest source that the plan allows.
    *
@@ -35,7 +40,7 @@ public record SourceChoice(
 
   /** See {@link TableSource#mixed}. */
   public SourceChoice mixed() {
-    return new SourceChoice(note, tables == null ? null : tables.mixed(), cached);
+    return new SourceChoice(note, tables == null ? null : tables.mixed(), cached, triesPlugin);
   }
 
   /** The same input through a pack job, after the ranks have declined its tables. */
@@ -65,15 +70,21 @@ public record SourceChoice(
       }
       ScanPlan plan = ScanPlan.of(query.sparkPlan());
       return cached == null
-          ? new SourceChoice(new SourceNote(SourceNote.FILES, ""), FilesSource.of(plan), null)
+          ? new SourceChoice(
+              new SourceNote(SourceNote.FILES, ""), FilesSource.of(plan), null, false)
           : onCache(cached, plan.selection());
     } catch (SourceDeclined e) {
-      return packed(cached, e.reason());
+      boolean triesPlugin =
+          cached == null
+              && !input.schema().isEmpty()
+              && Accelerator.isIn(input.sparkSession().sparkContext());
+      return new SourceChoice(packed(cached, e.reason()).note(), null, cached, triesPlugin);
     }
   }
 
   private static SourceChoice onCache(CachedTable table, Selection selection) {
-    return new SourceChoice(new SourceNote(SourceNote.CACHE, ""), table.source(selection), table);
+    return new SourceChoice(
+        new SourceNote(SourceNote.CACHE, ""), table.source(selection), table, false);
   }
 
   private static SourceChoice packed(@Nullable CachedTable cached, String reason) {
@@ -81,6 +92,6 @@ public record SourceChoice(
         cached == null
             ? new SourceNote(SourceNote.ROWS, reason)
             : new SourceNote(SourceNote.CACHE, "Spark packs the host's copy, because " + reason);
-    return new SourceChoice(note, null, cached);
+    return new SourceChoice(note, null, cached, false);
   }
 }

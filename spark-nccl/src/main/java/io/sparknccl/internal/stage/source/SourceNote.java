@@ -6,6 +6,7 @@ import java.io.Serializable;
 public record SourceNote(String name, String reason) implements Serializable {
   public static final String ROWS = "rows";
   public static final String FILES = "files";
+  public static final String PLUGIN = "plugin";
   public static final String CACHE = "cache";
 
   public SourceNote and(String more) {

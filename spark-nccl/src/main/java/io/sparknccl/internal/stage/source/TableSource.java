@@ -4,7 +4,7 @@ import io.sparknccl.internal.table.Part;
 import java.io.Serializable;
 import java.util.List;
 
-/** A source from which ranks get cuDF tables, with no pack job. */
+/** A source from which ranks get cuDF tables. */
 public interface TableSource extends Serializable {
   /** Returns the parts of some partitions, in order. Call it on a task's thread. */
   List<Part> parts(List<Integer> partitions);

@@ -70,6 +70,25 @@ class AssignmentTest {
     }
   }
 
+  @Test
+  void ranksAreKeptApartOnTheExecutorsThatAreThere() {
+    ExecutorLocation gone = new ExecutorLocation("gone", "h");
+    for (ExecutorLocation second : List.of(B, gone)) {
+      Assignment assignment = Assignment.balanced(new long[0], 2, List.of(B, second));
+      assertThat(assignment.apart(List.of(A, B))).containsExactly(Optional.of(B), Optional.of(A));
+    }
+  }
+
+  @Test
+  void partitionsThatCannotMoveGetRanksOnTheirHolders() {
+    Assignment uneven =
+        Assignment.atHolders(on(1, A, A, A, B), 2, List.of(B, A), true).orElseThrow();
+    assertThat(uneven.owners()).containsExactly(1, 1, 1, 0);
+    assertThat(Assignment.atHolders(on(1, A, A), 2, List.of(), false)).isPresent();
+    assertThat(Assignment.atHolders(on(1, A, A), 2, List.of(), true)).isEmpty();
+    assertThat(Assignment.atHolders(on(1, A, B), 1, List.of(), false)).isEmpty();
+  }
+
   private static List<Manifest<PieceSummary.Size>> on(long bytes, ExecutorLocation... places) {
     return Arrays.stream(places)
         .map(place -> new Manifest<>(place, 0, List.of(new PieceSummary.Size(bytes))))

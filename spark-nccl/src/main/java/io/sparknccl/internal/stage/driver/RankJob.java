@@ -26,8 +26,11 @@ import org.apache.spark.rdd.RDD;
 import org.apache.spark.resource.ResourceProfile;
 import org.jspecify.annotations.Nullable;
 
-/** Runs a barrier stage beside its round, and turns whichever fails into one explanation. */
-final class BarrierJob {
+/**
+ * Runs the ranks' stage beside its round, and turns whichever fails into one explanation. Spark
+ * ends a barrier stage when one task fails. For an ordinary stage this class does.
+ */
+final class RankJob {
   private static final long POLL_MILLIS = 20;
 
   /** How long failed ranks get to release their memory, and then their tasks to end. */
@@ -35,11 +38,13 @@ final class BarrierJob {
 
   private final RendezvousServer server;
   private final Round round;
+  private final boolean barrier;
   private final String attempt = UUID.randomUUID().toString();
   private final TaskFailures failures = new TaskFailures(attempt);
   private @Nullable Throwable jobError;
 
-  BarrierJob(RendezvousServer server, Round round) {
+  RankJob(RendezvousServer server, Round round, boolean barrier) {
+    this.barrier = barrier;
     this.server = server;
     this.round = round;
   }
@@ -54,7 +59,12 @@ final class BarrierJob {
     Map<String, String> marked = new HashMap<>(properties);
     marked.put(TaskFailures.PROPERTY, attempt);
     SparkContext context = ranks.sparkContext();
-    context.addSparkListener(failures);
+    if (barrier) {
+      context.addSparkListener(failures);
+    } else {
+      // The shared queue drops events behind a slow listener, and the job would then never end.
+      context.listenerBus().addToQueue(failures, "spark-nccl");
+    }
     JavaFutureAction<List<byte[]>> job = null;
     boolean succeeded = false;
     try {
@@ -83,12 +93,16 @@ final class BarrierJob {
 
   private Optional<List<byte[]>> poll(JavaFutureAction<List<byte[]>> job, long millis)
       throws InterruptedException {
-    try {
-      return Optional.of(job.get(millis, TimeUnit.MILLISECONDS));
-    } catch (ExecutionException e) {
-      jobError = e.getCause();
-    } catch (TimeoutException expected) {
-      // It is still running.
+    for (long waited = 0; jobError == null && waited < millis; waited += POLL_MILLIS) {
+      // Read first, so that a cancellation, which also kills the tasks, is seen as one.
+      Optional<Throwable> ended = barrier ? Optional.empty() : failures.firstEnd();
+      try {
+        return Optional.of(job.get(POLL_MILLIS, TimeUnit.MILLISECONDS));
+      } catch (ExecutionException e) {
+        jobError = e.getCause();
+      } catch (TimeoutException stillRunning) {
+        jobError = ended.orElse(null);
+      }
     }
     return Optional.empty();
   }

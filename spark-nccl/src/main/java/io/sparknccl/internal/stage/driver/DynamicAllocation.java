@@ -1,0 +1,114 @@
+package io.sparknccl.internal.stage.driver;
+
+import io.sparknccl.internal.shims.Submissions;
+import io.sparknccl.internal.stage.storage.Jobs;
+import io.sparknccl.internal.stage.storage.SourceRdd;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.Iterator;
+import java.util.Map;
+import java.util.NoSuchElementException;
+import java.util.Optional;
+import java.util.concurrent.Future;
+import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Stream;
+import org.apache.spark.SparkConf;
+import org.apache.spark.SparkContext;
+import org.apache.spark.TaskContext;
+import org.jspecify.annotations.Nullable;
+import scala.Option;
+
+/** Asks Spark's dynamic allocation for executors, and tells which ones it has released. */
+final class DynamicAllocation {
+  static final String MAX_EXECUTORS = "spark.dynamicAllocation.maxExecutors";
+
+  /** How long Spark's listeners get to record why an executor has gone. */
+  private static final Duration PATIENCE = Duration.ofSeconds(2);
+
+  private final SparkContext context;
+  private final SparkConf conf;
+
+  private DynamicAllocation(SparkContext context, SparkConf conf) {
+    this.context = context;
+    this.conf = conf;
+  }
+
+  static boolean isOn(SparkContext context) {
+    return context.executorAllocationManager().isDefined();
+  }
+
+  static @Nullable DynamicAllocation of(SparkContext context) {
+    return isOn(context) ? new DynamicAllocation(context, context.getConf()) : null;
+  }
+
+  int initialExecutors() {
+    return Stream.of(
+            "dynamicAllocation.minExecutors",
+            "dynamicAllocation.initialExecutors",
+            "executor.instances")
+        .mapToInt(key -> conf.getInt("spark." + key, 0))
+        .max()
+        .orElse(0);
+  }
+
+  int maxExecutors() {
+    return conf.getInt(MAX_EXECUTORS, Integer.MAX_VALUE);
+  }
+
+  /** As Spark counts them when it sizes the cluster. It is 1 where cores are not set. */
+  int slotsPerExecutor() {
+    return context.resourceProfileManager().defaultResourceProfile().maxTasksPerExecutor(conf);
+  }
+
+  /**
+   * Keeps Spark wanting that many executors until the result is cancelled. Spark overrides a direct
+   * request, and sizes the cluster by its tasks alone, so this is a job of tasks that sleep.
+   */
+  Future<?> ask(int executors) {
+    double ratio = conf.getDouble("spark.dynamicAllocation.executorAllocationRatio", 1);
+    int tasks = (int) Math.ceil(((executors - 1L) * slotsPerExecutor() + 1) / ratio);
+    SourceRdd<byte[]> sleepers =
+        new SourceRdd<>(
+            context,
+            byte[].class,
+            Collections.nCopies(tasks, Optional.empty()),
+            new Sleeper(),
+            null);
+    return Jobs.withProperties(
+        context,
+        Map.of(Jobs.DESCRIPTION, Jobs.describe(context, "asks for executors")),
+        () -> Submissions.collectAsync(sleepers));
+  }
+
+  /** Whether an executor that has gone was idle, and so held no shuffle that is in use. */
+  boolean released(String executor) {
+    long start = System.nanoTime();
+    while (System.nanoTime() - start < PATIENCE.toNanos()) {
+      Option<String> reason = removalOf(executor);
+      if (reason.isDefined()) {
+        return reason.get().contains("killed by driver") || reason.get().contains("scale down");
+      }
+      LockSupport.parkNanos(10_000_000);
+    }
+    return false;
+  }
+
+  private Option<String> removalOf(String executor) {
+    try {
+      return context.statusStore().executorSummary(executor).removeReason();
+    } catch (NoSuchElementException e) {
+      return Option.empty();
+    }
+  }
+
+  private record Sleeper() implements SourceRdd.Reader<byte[]> {
+    @Override
+    public Iterator<byte[]> read(int partition) {
+      TaskContext task = TaskContext.get();
+      while (true) {
+        task.killTaskIfInterrupted();
+        LockSupport.parkNanos(5_000_000);
+      }
+    }
+  }
+}
