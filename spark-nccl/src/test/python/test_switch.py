@@ -1,5 +1,6 @@
 """Unchanged MLlib programs on the ranks, and the ways in which the jar reaches a session."""
 
+import re
 import zipfile
 from pathlib import Path
 
@@ -133,5 +134,22 @@ def test_the_bundle_suits_the_driver_and_the_libraries(monkeypatch, driver, runt
     assert f"version={expected}." in bindings
 
 
-def test_the_cudf_that_is_fetched_is_the_builds(root):
-    assert f"<cudf.version>{_cuda.CUDF_VERSION}<" in (root / "pom.xml").read_text()
+@pytest.mark.parametrize(("cuda", "classifier"), [("12", ""), ("13", "-cuda13")])
+def test_the_builds_cudf_is_fetched_from_a_mirror(shell, root, tmp_path, cuda, classifier):
+    version = re.search("<cudf.version>(.*?)<", (root / "pom.xml").read_text())[1]
+    folder = tmp_path / f"mirror/ai/rapids/cudf/{version}"
+    folder.mkdir(parents=True)
+    coordinates = f"<groupId>ai.rapids</groupId><artifactId>cudf</artifactId><version>{version}"
+    (folder / f"cudf-{version}.pom").write_text(f"<project>{coordinates}</version></project>")
+    for each in ("", "-cuda13"):
+        (folder / f"cudf-{version}{each}.jar").write_text(f"cudf{each}")
+    (tmp_path / "ivy.xml").write_text(
+        '<ivysettings><settings defaultResolver="m"/><resolvers><ibiblio name="m"'
+        f' m2compatible="true" root="{tmp_path.as_uri()}/mirror"/></resolvers></ivysettings>'
+    )
+    output = shell(
+        "python -m spark_nccl --fetch-cudf --ivy-settings ivy.xml",
+        SPARK_NCCL_CUDA=cuda,
+        XDG_CACHE_HOME=str(tmp_path / "cache"),
+    )
+    assert Path(output.splitlines()[-1]).read_text() == f"cudf{classifier}"

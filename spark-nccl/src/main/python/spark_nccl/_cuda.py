@@ -66,7 +66,8 @@ def fetch_cudf(ivy_options: list[str]) -> Path:
     with tempfile.TemporaryDirectory(dir=target.parent) as folder:
         module = Path(folder, "ivy.xml")
         module.write_text(_IVY.format(cuda=cuda, version=CUDF_VERSION, classifier=classifier))
-        options = ["-ivy", "ivy.xml", "-cache", "cache", "-retrieve", "cudf.jar", *ivy_options]
+        options = ["-ivy", "ivy.xml", "-cache", "cache", *ivy_options]
+        options += ["-retrieve", "[artifact].[ext]"]
         done = subprocess.run([java, "-cp", jars, "org.apache.ivy.Main", *options], cwd=folder)
         if done.returncode != 0:
             raise CollectiveError("Cannot fetch cuDF: see Ivy's report above.")

@@ -24,7 +24,7 @@ def is_running(pid):
 def assert_gone(pids):
     deadline = time.monotonic() + 5
     while any(map(is_running, pids)):
-        assert time.monotonic() < deadline, f"{list(filter(is_running, pids))} still run"
+        assert time.monotonic() < deadline, f"{list(filter(is_running, pids))} of {pids} still run"
         time.sleep(0.05)
 
 

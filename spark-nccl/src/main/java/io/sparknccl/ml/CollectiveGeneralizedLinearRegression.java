@@ -20,9 +20,9 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.types.StructType;
 
 /**
- * MLlib's {@link GeneralizedLinearRegression}, trained in one barrier stage. It has the same
- * families, links and parameters, and returns Spark's own model. The ranks compute the summary's
- * statistics during the fit.
+ * MLlib's {@link GeneralizedLinearRegression}, trained in one stage. It has the same families,
+ * links and parameters, and returns Spark's own model. The ranks compute the summary's statistics
+ * during the fit.
  */
 @SuppressWarnings({"serial", "unchecked", "this-escape"}) // Scala's classes and generic bridges.
 public final class CollectiveGeneralizedLinearRegression extends GeneralizedLinearRegression {

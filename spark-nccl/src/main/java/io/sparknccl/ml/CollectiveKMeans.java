@@ -20,9 +20,9 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.types.StructType;
 
 /**
- * MLlib's {@link KMeans}, trained in one barrier stage. It has the same parameters and algorithms,
- * and returns Spark's own model. A seed gives other starting centres than in MLlib, but the same
- * ones on any number of ranks.
+ * MLlib's {@link KMeans}, trained in one stage. It has the same parameters and algorithms, and
+ * returns Spark's own model. A seed gives other starting centres than in MLlib, but the same ones
+ * on any number of ranks.
  */
 @SuppressWarnings({"serial", "unchecked", "this-escape"}) // Scala's classes and generic bridges.
 public final class CollectiveKMeans extends KMeans {

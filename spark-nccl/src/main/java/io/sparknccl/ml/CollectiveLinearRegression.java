@@ -25,8 +25,8 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.types.StructType;
 
 /**
- * MLlib's {@link LinearRegression}, trained in one barrier stage. It has the same parameters,
- * objective and choice of solver, and returns Spark's own model.
+ * MLlib's {@link LinearRegression}, trained in one stage. It has the same parameters, objective and
+ * choice of solver, and returns Spark's own model.
  */
 @SuppressWarnings({"serial", "unchecked", "this-escape"}) // Scala's classes and generic bridges.
 public final class CollectiveLinearRegression extends LinearRegression {

@@ -23,8 +23,8 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.types.StructType;
 
 /**
- * MLlib's {@link LinearSVC}, trained in one barrier stage. It has the same parameters and
- * objective, and returns Spark's own model.
+ * MLlib's {@link LinearSVC}, trained in one stage. It has the same parameters and objective, and
+ * returns Spark's own model.
  */
 @SuppressWarnings({"serial", "unchecked", "this-escape"}) // Scala's classes and generic bridges.
 public final class CollectiveLinearSVC extends LinearSVC {

@@ -34,8 +34,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * MLlib's {@link LogisticRegression}, binomial and multinomial, trained in one barrier stage. It
- * has the same parameters and objective, and returns Spark's own model.
+ * MLlib's {@link LogisticRegression}, binomial and multinomial, trained in one stage. It has the
+ * same parameters and objective, and returns Spark's own model.
  */
 @SuppressWarnings({"serial", "unchecked", "this-escape"}) // Scala's classes and generic bridges.
 public final class CollectiveLogisticRegression extends LogisticRegression {

@@ -22,8 +22,8 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.types.StructType;
 
 /**
- * MLlib's {@link PCA}, trained in one barrier stage. It returns Spark's own model, whose components
- * are MLlib's up to their signs.
+ * MLlib's {@link PCA}, trained in one stage. It returns Spark's own model, whose components are
+ * MLlib's up to their signs.
  */
 @SuppressWarnings({"serial", "unchecked", "this-escape"}) // Scala's classes and generic bridges.
 public final class CollectivePCA extends PCA {

@@ -1,6 +1,5 @@
 /**
- * MLlib's estimators with their whole optimisation in one barrier stage, and the same for your own
- * loss.
+ * MLlib's estimators with their whole optimisation in one stage, and the same for your own loss.
  */
 @NullMarked
 package io.sparknccl.ml;

@@ -103,9 +103,8 @@ public final class CudaLibraries {
 
   /** Returns the file from which this process has loaded a library. */
   public static Optional<String> origin(String name) {
-    String stem = "/" + name.substring(0, name.indexOf(".so") + 3);
     try (Stream<String> maps = Files.lines(Path.of("/proc/self/maps"))) {
-      return maps.filter(line -> line.contains(stem))
+      return maps.filter(line -> line.contains("/" + name))
           .map(line -> line.substring(line.indexOf('/')))
           .findFirst();
     } catch (IOException e) {

@@ -49,17 +49,7 @@ public final class GpuStack {
       }
     }
     if (ncclError != null) {
-      throw new CollectiveException(
-          CudaLibraries.ofProcess()
-              .wrongRuntime()
-              .orElse(
-                  "Cannot load NCCL: %s. It needs Linux on x86-64 with glibc 2.34, and libcuda.so.1, %s and %s on the library path. Install spark-nccl[cuda%d] with pip for the last two. Without a GPU, use the tcp back end."
-                      .formatted(
-                          rootMessage(ncclError),
-                          CudaLibraries.RUNTIME,
-                          CudaLibraries.NCCL,
-                          CudaLibraries.MAJOR)),
-          ncclError);
+      throw new CollectiveException(explain(rootMessage(ncclError)), ncclError);
     }
     return ncclVersion;
   }
@@ -112,6 +102,17 @@ public final class GpuStack {
           "Invalid device " + device + ": this process sees " + Messages.count(count, "GPU") + ".");
     }
     return new NcclBackend(device, bytes -> DeviceMemory.allocate(device, bytes));
+  }
+
+  private static String explain(String reason) {
+    String remedy =
+        reason.contains("libstdc++")
+            ? "Java has loaded an older libstdc++ than NCCL needs. In a conda environment use its own openjdk, or set LD_PRELOAD to its libstdc++.so.6."
+            : "It needs Linux on x86-64 with glibc 2.34, and libcuda.so.1, %s and %s on the library path. Install spark-nccl[cuda%d] with pip for the last two. Without a GPU, use the tcp back end."
+                .formatted(CudaLibraries.RUNTIME, CudaLibraries.NCCL, CudaLibraries.MAJOR);
+    return CudaLibraries.ofProcess()
+        .wrongRuntime()
+        .orElse("Cannot load NCCL: " + reason + ". " + remedy);
   }
 
   private static boolean hasCudf() {

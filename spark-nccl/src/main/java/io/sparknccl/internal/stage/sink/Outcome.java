@@ -11,7 +11,7 @@ import org.apache.spark.rdd.RDD;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a barrier stage has left behind.
+ * What a stage of ranks has left behind.
  *
  * @param stored each rank's blocks
  * @param checkpoint a copy of them, where Spark has a checkpoint directory

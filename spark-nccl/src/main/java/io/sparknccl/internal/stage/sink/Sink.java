@@ -10,10 +10,7 @@ import java.util.function.Function;
 import org.apache.spark.rdd.RDD;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Where the ranks' blocks go, and how the driver learns of them. It serves one barrier stage at a
- * time.
- */
+/** Where the ranks' blocks go, and how the driver learns of them. It serves one stage at a time. */
 public interface Sink extends Serializable {
   /** Runs on the driver before the job starts. The stage's function already holds this object. */
   default void belongTo(RDD<?> stage) {}
