@@ -90,9 +90,8 @@ def connect(arguments: argparse.Namespace) -> None:
 
 
 def client(arguments: argparse.Namespace) -> None:
-    with SparkSession.builder.getOrCreate() as spark:
-        data = spark.table("global_temp.data")
-        (remote,) = medians({"Connect session": partial(fit, data, "rows")}, 4, 5)
+    data = SparkSession.builder.getOrCreate().table("global_temp.data")
+    (remote,) = medians({"Connect session": partial(fit, data, "rows")}, 4, 5)
     print(f"  It takes {remote / arguments.classic:.2f} times as long")
 
 

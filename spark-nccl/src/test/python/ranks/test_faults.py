@@ -68,7 +68,10 @@ def test_busy_workers_and_all_children_are_killed(fails, tmp_path, end):
         busy = os.getpid() if rank.index == 1 else ""
         (tmp_path / str(rank.index)).write_text(f"{busy} {child.pid}")
         rank.comm.barrier()
-        while busy:
+        # A rank that the failure finds still inside that barrier ends by itself, and stays warm.
+        if busy:
+            (tmp_path / "busy").touch()
+        while busy or not (tmp_path / "busy").exists():
             pass
         rank.comm.barrier() if rank.index else end(5)
 
