@@ -171,8 +171,8 @@ public final class CollectiveGeneralizedLinearRegression extends GeneralizedLine
   }
 
   /** For Spark itself, which from 4.1 estimates a model's size before the fit. */
-  public long estimateMatadataSize() {
-    return Estimators.parameterBytes(this, new GeneralizedLinearRegression(uid()));
+  public long estimateModelSize(Dataset<?> data) {
+    return Estimators.modelBytes(this, new GeneralizedLinearRegression(uid()), data);
   }
 
   @Override

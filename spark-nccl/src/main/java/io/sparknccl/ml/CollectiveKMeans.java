@@ -163,8 +163,8 @@ public final class CollectiveKMeans extends KMeans {
   }
 
   /** For Spark itself, which from 4.1 estimates a model's size before the fit. */
-  public long estimateMatadataSize() {
-    return Estimators.parameterBytes(this, new KMeans(uid()));
+  public long estimateModelSize(Dataset<?> data) {
+    return Estimators.modelBytes(this, new KMeans(uid()), data);
   }
 
   @Override

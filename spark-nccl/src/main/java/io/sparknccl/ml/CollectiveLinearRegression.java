@@ -164,8 +164,8 @@ public final class CollectiveLinearRegression extends LinearRegression {
   }
 
   /** For Spark itself, which from 4.1 estimates a model's size before the fit. */
-  public long estimateMatadataSize() {
-    return Estimators.parameterBytes(this, new LinearRegression(uid()));
+  public long estimateModelSize(Dataset<?> data) {
+    return Estimators.modelBytes(this, new LinearRegression(uid()), data);
   }
 
   @Override

@@ -156,8 +156,8 @@ public final class CollectiveLinearSVC extends LinearSVC {
   }
 
   /** For Spark itself, which from 4.1 estimates a model's size before the fit. */
-  public long estimateMatadataSize() {
-    return Estimators.parameterBytes(this, new LinearSVC(uid()));
+  public long estimateModelSize(Dataset<?> data) {
+    return Estimators.modelBytes(this, new LinearSVC(uid()), data);
   }
 
   @Override

@@ -236,8 +236,8 @@ public final class CollectiveLogisticRegression extends LogisticRegression {
   }
 
   /** For Spark itself, which from 4.1 estimates a model's size before the fit. */
-  public long estimateMatadataSize() {
-    return Estimators.parameterBytes(this, new LogisticRegression(uid()));
+  public long estimateModelSize(Dataset<?> data) {
+    return Estimators.modelBytes(this, new LogisticRegression(uid()), data);
   }
 
   @Override

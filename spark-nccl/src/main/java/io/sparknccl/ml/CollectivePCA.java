@@ -151,8 +151,8 @@ public final class CollectivePCA extends PCA {
   }
 
   /** For Spark itself, which from 4.1 estimates a model's size before the fit. */
-  public long estimateMatadataSize() {
-    return Estimators.parameterBytes(this, new PCA(uid()));
+  public long estimateModelSize(Dataset<?> data) {
+    return Estimators.modelBytes(this, new PCA(uid()), data);
   }
 
   @Override

@@ -28,7 +28,12 @@ final class Clients {
 
   private static Client watched(SparkSession spark) {
     SparkContext context = spark.sparkContext();
-    String operation = ConnectServer.currentOperation(context);
+    String operation =
+        ConnectServer.currentOperation(context)
+            .orElseThrow(
+                () ->
+                    new IllegalArgumentException(
+                        "Invalid request: only a Spark Connect operation can execute it."));
     Client client = new Client();
     context.addSparkListener(
         new SparkListener() {

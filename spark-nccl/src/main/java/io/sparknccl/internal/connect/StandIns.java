@@ -1,5 +1,6 @@
 package io.sparknccl.internal.connect;
 
+import io.sparknccl.internal.ml.Estimators;
 import io.sparknccl.ml.CollectiveGeneralizedLinearRegression;
 import io.sparknccl.ml.CollectiveKMeans;
 import io.sparknccl.ml.CollectiveLinearRegression;
@@ -44,6 +45,10 @@ public final class StandIns {
       return copyValues(new CollectiveLogisticRegression(uid()), ParamMap.empty()).fit(data);
     }
 
+    public long estimateModelSize(Dataset<?> data) {
+      return Estimators.modelBytes(this, new LogisticRegression(uid()), data);
+    }
+
     @Override
     public MLWriter write() {
       return copyValues(new LogisticRegression(uid()), ParamMap.empty()).write();
@@ -63,6 +68,10 @@ public final class StandIns {
       return copyValues(new CollectiveLinearSVC(uid()), ParamMap.empty()).fit(data);
     }
 
+    public long estimateModelSize(Dataset<?> data) {
+      return Estimators.modelBytes(this, new LinearSVC(uid()), data);
+    }
+
     @Override
     public MLWriter write() {
       return copyValues(new LinearSVC(uid()), ParamMap.empty()).write();
@@ -80,6 +89,10 @@ public final class StandIns {
     @Override
     public LinearRegressionModel fit(Dataset<?> data) {
       return copyValues(new CollectiveLinearRegression(uid()), ParamMap.empty()).fit(data);
+    }
+
+    public long estimateModelSize(Dataset<?> data) {
+      return Estimators.modelBytes(this, new LinearRegression(uid()), data);
     }
 
     @Override
@@ -102,6 +115,10 @@ public final class StandIns {
           .fit(data);
     }
 
+    public long estimateModelSize(Dataset<?> data) {
+      return Estimators.modelBytes(this, new GeneralizedLinearRegression(uid()), data);
+    }
+
     @Override
     public MLWriter write() {
       return copyValues(new GeneralizedLinearRegression(uid()), ParamMap.empty()).write();
@@ -121,6 +138,10 @@ public final class StandIns {
       return copyValues(new CollectiveKMeans(uid()), ParamMap.empty()).fit(data);
     }
 
+    public long estimateModelSize(Dataset<?> data) {
+      return Estimators.modelBytes(this, new KMeans(uid()), data);
+    }
+
     @Override
     public MLWriter write() {
       return copyValues(new KMeans(uid()), ParamMap.empty()).write();
@@ -138,6 +159,10 @@ public final class StandIns {
     @Override
     public PCAModel fit(Dataset<?> data) {
       return copyValues(new CollectivePCA(uid()), ParamMap.empty()).fit(data);
+    }
+
+    public long estimateModelSize(Dataset<?> data) {
+      return Estimators.modelBytes(this, new PCA(uid()), data);
     }
 
     @Override

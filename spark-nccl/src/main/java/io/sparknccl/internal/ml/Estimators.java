@@ -1,6 +1,7 @@
 package io.sparknccl.internal.ml;
 
 import io.sparknccl.internal.ml.data.TrainingColumns;
+import io.sparknccl.internal.shims.ConnectServer;
 import io.sparknccl.internal.shims.ScalaBridge;
 import java.util.Arrays;
 import java.util.List;
@@ -97,13 +98,20 @@ public final class Estimators {
   }
 
   /**
-   * Returns the size that Spark 4.1 gives a model's parameters, which lack those that an estimator
-   * adds.
+   * Returns the size that Spark 4.1 expects of a model, whose parameters lack those that an
+   * estimator adds. That runs the input up to twice, so a Connect server gets no estimate. It
+   * checks the finished model against the same limits.
    */
-  public static long parameterBytes(Params estimator, Params mllibs) {
+  public static long modelBytes(Params estimator, Params mllibs, Dataset<?> data) {
+    if (ConnectServer.currentOperation(data.sparkSession().sparkContext()).isPresent()) {
+      throw new UnsupportedOperationException("Cannot estimate a model's size before its fit.");
+    }
     return (Long)
         ScalaBridge.call(
-            estimator.copyValues(mllibs, ParamMap.empty()), "estimateMatadataSize", List.of());
+            estimator.copyValues(mllibs, ParamMap.empty()),
+            "estimateModelSize",
+            List.of(Dataset.class),
+            data);
   }
 
   /** Returns the weight column, or null if there is none. */

@@ -1,6 +1,7 @@
 package io.sparknccl.internal.shims;
 
 import java.util.List;
+import java.util.Optional;
 import org.apache.spark.SparkContext;
 import org.apache.spark.api.python.PythonFunction;
 import org.apache.spark.scheduler.SparkListenerEvent;
@@ -17,14 +18,10 @@ public final class ConnectServer {
   private ConnectServer() {}
 
   /** Returns the job tag of the operation that this thread executes, which names its session. */
-  public static String currentOperation(SparkContext context) {
+  public static Optional<String> currentOperation(SparkContext context) {
     return ScalaBridge.callForSeq(context, "getJobTags", String.class).stream()
         .filter(tag -> tag.startsWith(OPERATION))
-        .findAny()
-        .orElseThrow(
-            () ->
-                new IllegalArgumentException(
-                    "Invalid request: only a Spark Connect operation can execute it."));
+        .findAny();
   }
 
   public static boolean closesSessionOf(String operation, SparkListenerEvent event) {
