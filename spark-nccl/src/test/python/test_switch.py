@@ -1,7 +1,10 @@
 """Unchanged MLlib programs on the ranks, and the ways in which the jar reaches a session."""
 
 import re
+import threading
 import zipfile
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
@@ -50,6 +53,35 @@ def test_the_results_are_plain_sparks_and_load_there(shell):
     assert ours.splitlines()[:2] == plain.splitlines()
     loaded = shell('python -c "$LOAD"', LOAD=LOAD)
     assert loaded.splitlines() == ["pyspark.ml.feature pyspark.ml.classification"] * 2
+
+
+def test_a_script_is_the_main_module_to_its_end(shell, tmp_path):
+    (tmp_path / "job.py").write_text("""
+import atexit, pickle, sys
+class Own: pass
+print(__file__, sys.argv, sys.path[0], __spec__)
+atexit.register(lambda: print(len(pickle.dumps(Own))))
+""")
+    assert shell("python -m spark_nccl job.py -x") == shell("python job.py -x") != ""
+
+
+@pytest.mark.full
+def test_subclasses_and_jvm_parameters_are_honoured(shell, tmp_path):
+    (tmp_path / "job.py").write_text("""
+from pyspark.ml import evaluation, feature, regression, tuning
+from pyspark.sql import SparkSession
+class Forward(tuning.CrossValidator):
+    def _kFold(self, rows):
+        return [(rows.where("id < 20"), rows.where("id >= 20"))] * 3
+data = SparkSession.builder.getOrCreate().range(30).selectExpr("id", "id * id * 1d label")
+data = feature.VectorAssembler(inputCols=["id"], outputCol="features").transform(data)
+line, score = regression.LinearRegression(), evaluation.RegressionEvaluator()
+search = Forward(estimator=line, estimatorParamMaps=[{line.tol: 1e-9}], evaluator=score)
+print(round(search.fit(data).avgMetrics[0], 4))
+line._java_obj.setRegParam(50.0)
+print(round(line.fit(data).intercept, 4))
+""")
+    assert shell("python -m spark_nccl job.py") == shell("python job.py")
 
 
 @pytest.mark.full
@@ -103,9 +135,9 @@ def test_configure_keeps_the_users_jars(shell, tmp_path, way):
             jar.writestr(f"{name}.txt", "")
     (tmp_path / "spark-defaults.conf").write_text("spark.jars = \\\n  theirs.jar\n")
     program = """
-import spark_nccl
+import spark_nccl, sys
 from pyspark.sql import SparkSession
-spark = spark_nccl.configure(SparkSession.builder, ["more.jar"]).getOrCreate()
+spark = spark_nccl.configure(SparkSession.builder, [sys.argv[1]]).getOrCreate()
 print(*sorted(jar.split("/")[-1] for jar in spark.conf.get("spark.jars").split(",")))
 loader = spark._jvm.Thread.currentThread().getContextClassLoader()
 print(all(loader.getResource(name + ".txt") for name in ("theirs", "more")))
@@ -116,7 +148,13 @@ print(spark_nccl.SparkCollectives(spark).ranks)
         if way == "defaults"
         else {"PYSPARK_SUBMIT_ARGS": "--jars theirs.jar pyspark-shell"}
     )
-    output = shell('python -c "$PROGRAM"', PROGRAM=program, SPARK_NCCL_CUDA="12", **environment)
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        more = "mo*.jar" if way == "defaults" else f"http://127.0.0.1:{server.server_port}/more.jar"
+        environment |= {"PROGRAM": program, "MORE": more, "SPARK_NCCL_CUDA": "12"}
+        output = shell('python -c "$PROGRAM" "$MORE"', **environment)
+        server.shutdown()
     assert output == f"more.jar {_cuda.bundle(12).name} theirs.jar\nTrue\n1\n"
 
 

@@ -75,6 +75,18 @@ def test_pyspark_runs_other_searches(data):
 
 
 @pytest.mark.full
+def test_a_subclass_keeps_its_own_folds(data):
+    def _kFold(self, rows):
+        return [(rows.where("number > 0"), rows.where("number = 0"))] * self.getNumFolds()
+
+    ours, sparks = (
+        search(type("Grouped", (base,), {"_kFold": _kFold}), ml.LogisticRegression(maxIter=2))
+        for base in (ml.CrossValidator, tuning.CrossValidator)
+    )
+    np.testing.assert_allclose(ours.fit(data).avgMetrics, sparks.fit(data).avgMetrics)
+
+
+@pytest.mark.full
 def test_a_grid_may_choose_among_stages(data):
     pipeline = Pipeline(stages=[])
     choices = [ml.LogisticRegression(maxIter=2), classification.LinearSVC(maxIter=2)]

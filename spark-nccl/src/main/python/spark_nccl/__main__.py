@@ -2,8 +2,9 @@
 
 import argparse
 import os
-import runpy
 import sys
+from pathlib import Path
+from types import ModuleType
 
 from spark_nccl import CollectiveError, _cuda, replace_mllib
 
@@ -26,7 +27,7 @@ def main() -> None:
             sys.exit(str(error))
     elif not arguments.script:
         parser.error("name a script")
-    elif not os.path.exists(arguments.script[0]):
+    elif not os.path.isfile(arguments.script[0]):
         parser.error(f"cannot open {arguments.script[0]}")
     else:
         replace_mllib()
@@ -38,7 +39,10 @@ def run(command: list[str]) -> None:
     sys.argv = command
     if not getattr(sys.flags, "safe_path", False):
         sys.path[0] = os.path.dirname(os.path.realpath(command[0]))
-    runpy.run_path(command[0], run_name="__main__")
+    # runpy would put this module back at the script's end, while its threads still need their own.
+    script = sys.modules["__main__"] = ModuleType("__main__")
+    script.__file__ = path = os.path.abspath(command[0])
+    exec(compile(Path(path).read_bytes(), path, "exec"), vars(script))
 
 
 if __name__ == "__main__":

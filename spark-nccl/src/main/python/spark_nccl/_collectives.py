@@ -38,6 +38,7 @@ class SparkCollectives:
         self._server = _server.of(spark)
         self._group = self._server.open("open", **_options(ranks, backend, timeout))
         self._ranks, self._backend, self._text = json.loads(self._ask("describe"))
+        self._closed = False
 
     @property
     def ranks(self) -> int:
@@ -152,7 +153,9 @@ class SparkCollectives:
         _server.of(_arguments.frame("result", result).sparkSession).ask("release", df=result)
 
     def close(self) -> None:
-        self._ask("close")
+        if not self._closed:
+            self._ask("close")
+            self._closed = True
 
     def __enter__(self) -> "SparkCollectives":
         return self

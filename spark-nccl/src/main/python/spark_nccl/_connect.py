@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import sys
+import traceback
 import uuid
 import weakref
 from collections import deque
@@ -17,6 +18,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql.connect import proto
 from pyspark.sql.connect.dataframe import DataFrame as RemoteFrame
 from pyspark.sql.connect.plan import LogicalPlan
+from pyspark.sql.connect.session import SparkSession as RemoteSession
 
 from spark_nccl import _errors, _progress
 from spark_nccl._errors import CollectiveError
@@ -26,6 +28,7 @@ T = TypeVar("T")
 
 _GATEWAY = "io.sparknccl.internal.connect.Gateway"
 _MAP_IN_ARROW = 207
+_SQL = RemoteSession.sql.__code__
 # Each look at a running function is an operation, which the server's UI lists.
 _INTERVAL = 1.0
 _FORGOTTEN: weakref.WeakKeyDictionary[Any, deque[str]] = weakref.WeakKeyDictionary()
@@ -34,11 +37,15 @@ _FORGOTTEN: weakref.WeakKeyDictionary[Any, deque[str]] = weakref.WeakKeyDictiona
 class _Held(LogicalPlan):
     """A DataFrame that the server holds. It runs nothing, however often it is analysed."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, forget: Callable[[str], None]) -> None:
         super().__init__(None)
         self.name = name
+        self._finalizer = weakref.finalize(self, forget, name)
 
     def plan(self, session: Any) -> Any:  # noqa: ANN401
+        # What spark.sql returns keeps this message and not this object, so it must never expire.
+        if any(frame.f_code is _SQL for frame, _ in traceback.walk_stack(None)):
+            self._finalizer.detach()
         return _request(self._create_proto_relation(), None, call="frame", frame=self.name)
 
 
@@ -88,9 +95,7 @@ class ConnectServer:
         return table if call == "run" else table["text"][0].as_py()
 
     def frame(self, reply: Any, like: DataFrame | None = None) -> DataFrame:  # noqa: ANN401
-        plan = _Held(reply)
-        weakref.finalize(plan, self._forgotten.append, reply)
-        return RemoteFrame(plan, self._spark)
+        return RemoteFrame(_Held(reply, self._forgotten.append), self._spark)
 
     def parts(self, reply: Any) -> Iterable[bytes]:  # noqa: ANN401
         return [part.as_py() for part in reply["part"]]
@@ -156,6 +161,8 @@ def _mapped(rows: Any, function: Command) -> Any:  # noqa: ANN401
     """Returns a mapInArrow that only carries the function, and never runs."""
     relation = proto.Relation()
     _set_rows(relation.map_partitions.input, rows)
+    # Otherwise the analyser may move it into a projection.
+    relation.map_partitions.func.deterministic = True
     udf = relation.map_partitions.func.python_udf
     udf.output_type.struct.SetInParent()
     udf.eval_type = _MAP_IN_ARROW
@@ -178,6 +185,11 @@ def _translated(error: SparkConnectGrpcException) -> CollectiveError | None:
         return CollectiveError(
             "Cannot find the spark-nccl jar on the Connect server. Start the server with the"
             " bundle jar in --jars."
+        )
+    if "message exceeds maximum size" in message or "message larger than max" in message:
+        return CollectiveError(
+            "Cannot send this call over Spark Connect, which takes 128 MiB in one request. Pass"
+            " large data as a DataFrame, and not inside the function."
         )
     name, _, rest = message.removeprefix("(").partition(") ")
     return _errors.from_java(name, rest, error.getStackTrace() or "")

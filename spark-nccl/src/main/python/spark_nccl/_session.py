@@ -36,7 +36,7 @@ def add_to_every_context() -> None:
     _everywhere = True
     context = getattr(_watch_contexts(), "_active_spark_context", None)
     if context is not None:
-        for jar in _load(context._jvm, []):
+        for jar in _load(context._jvm, context._conf._jconf, ""):
             context._jsc.addJar(jar)
 
 
@@ -55,7 +55,7 @@ def _watch_contexts() -> Any:  # noqa: ANN401
 
     def with_jars(context: SparkContext, conf: Any) -> Any:  # noqa: ANN401
         if _everywhere or conf.contains(_JARS):
-            added = _load(context._jvm, [jar for jar in conf.get(_JARS, "").split(",") if jar])
+            added = _load(context._jvm, conf, conf.get(_JARS, ""))
             conf.set("spark.jars", _joined(conf.get("spark.jars", ""), *added))
             conf.setIfMissing(f"spark.executorEnv.{_LIBRARIES}", _library_path())
         return initialize(context, conf)
@@ -64,17 +64,23 @@ def _watch_contexts() -> Any:  # noqa: ANN401
     return SparkContext
 
 
-def _load(jvm: Any, more: list[str]) -> list[str]:  # noqa: ANN401
+def _load(jvm: Any, conf: Any, more: str) -> list[str]:  # noqa: ANN401
     """Puts jars on the driver's class path, and returns those that the executors need."""
     loader = jvm.java.lang.Thread.currentThread().getContextClassLoader()
+    utils, dependencies = jvm.org.apache.spark.util.Utils, jvm.org.apache.spark.util.DependencyUtils
 
     def add(jar: str) -> str:
-        uri = jvm.org.apache.spark.util.Utils.resolveURI(jar)
-        if uri.getScheme() in ("file", "local"):
-            loader.addURL(jvm.java.io.File(uri.getPath()).toURI().toURL())
+        loader.addURL(jvm.java.io.File(utils.resolveURI(jar).getPath()).toURI().toURL())
         return jar
 
-    added = [add(jar) for jar in more]
+    added = []
+    if more:
+        # As spark-submit treats its own.
+        hadoop = jvm.org.apache.spark.deploy.SparkHadoopUtil.get().newConfiguration(conf)
+        added.append(dependencies.resolveGlobPaths(more, hadoop))
+        folder = utils.createTempDir()
+        for jar in dependencies.downloadFileList(added[0], folder, conf, hadoop).split(","):
+            add(jar)
     cuda = _cuda.major()
     for jar, resource in (
         (_cuda.bundle(cuda), "io/sparknccl/Communicator.class"),

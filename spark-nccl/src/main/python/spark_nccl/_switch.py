@@ -58,6 +58,8 @@ def _on_ranks(part: Any) -> Any:  # noqa: ANN401
     if name is None:
         return part
     java = part._new_java_obj(_fitting.java_class(name), part.uid)
+    if not isinstance(java, str):
+        part._java_obj.copyValues(java, part._empty_java_param_map())
     twin = copy.copy(part)
     twin._java_obj = java
     return twin
@@ -85,7 +87,13 @@ def _fit_multiple(
 
 
 def _search(self: Any, dataset: DataFrame) -> Any:  # noqa: ANN401
-    tuner = _ours_for(self)()._resetUid(self.uid)
+    from spark_nccl import _tuning
+
+    ours = _ours_for(self)
+    if type(self) not in _OURS:
+        # A subclass may search in a way of its own. Its fits still run on the ranks.
+        return _tuning.SPARKS_FITS[ours._sparks](self, dataset)
+    tuner = ours()._resetUid(self.uid)
     self._copyValues(tuner).setEstimator(_on_ranks(self.getEstimator()))
     # The model gets the estimator that the user gave, which it is saved with.
     return self._copyValues(tuner._fit(dataset))

@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame
 from spark_nccl import _fitting, _metrics, _server
 
 # Taken before replace_mllib() can put ours in their place.
-_SPARKS_FITS: dict[type, Any] = {
+SPARKS_FITS: dict[type, Any] = {
     tuner: tuner._fit for tuner in (tuning.CrossValidator, tuning.TrainValidationSplit)
 }
 
@@ -43,15 +43,17 @@ class _Tuner(tuning._ValidatorParams):
     def read(cls) -> Any:  # noqa: ANN401
         return _Reader(cls)
 
+    def write(self) -> Any:  # noqa: ANN401
+        return self._copyValues(self._sparks()._resetUid(self.uid)).write()
+
     def _fit_by_spark(self, dataset: DataFrame) -> Any:  # noqa: ANN401
-        return _SPARKS_FITS[self._sparks](self, dataset)
+        return SPARKS_FITS[self._sparks](self, dataset)
 
     def _search(self, dataset: DataFrame, *settings: str) -> tuple[Any, Any] | None:
         """Returns the JVM's tuner and its model, or logs why PySpark must run the search."""
         self._last_metrics = None
-        estimator = self.getEstimator()
         maps = [_fitting.converted(each) for each in self.getEstimatorParamMaps()]
-        if reason := _obstacle(dataset, estimator, self.getEvaluator(), maps):
+        if reason := _obstacle(self, dataset, maps):
             _server.of(dataset.sparkSession).ask("log_fallback", reason=reason)
             return None
         from spark_nccl import _jvm
@@ -70,11 +72,14 @@ class _Tuner(tuning._ValidatorParams):
         return tuner, model
 
 
-def _obstacle(dataset: DataFrame, estimator: Any, evaluator: object, maps: list[Any]) -> str:  # noqa: ANN401
+def _obstacle(tuner: _Tuner, dataset: DataFrame, maps: list[Any]) -> str:
     """Says why a search cannot be handed to the JVM, if so."""
     if _server.is_remote(dataset):
         return "Spark Connect cannot pass a search to the server"
-    for part in (*MetaAlgorithmReadWrite.getAllNestedStages(estimator), evaluator):
+    if getattr(type(tuner), "_kFold", None) is not getattr(tuner._sparks, "_kFold", None):
+        return f"{type(tuner).__name__} draws its own folds"
+    stages = MetaAlgorithmReadWrite.getAllNestedStages(tuner.getEstimator())
+    for part in (*stages, tuner.getEvaluator()):
         if not _is_the_jvms(part):
             return f"{type(part).__name__} is written in Python"
     if any(_holds_stages(value) for each in maps for value in each.values()):

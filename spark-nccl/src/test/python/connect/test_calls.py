@@ -1,3 +1,5 @@
+import gc
+import os
 import signal
 import threading
 import time
@@ -75,6 +77,25 @@ def test_a_collective_runs_once_however_often_it_is_read(spark, group, tmp_path)
         result.collect()
 
 
+def test_a_result_lasts_as_long_as_a_query_on_it(spark, group):
+    query = spark.sql("select sum(id) from {x}", x=group.all_gather(spark.range(4)))
+    dropped = group.all_gather(spark.range(4))
+    name = dropped._plan.name
+    del dropped
+    gc.collect()
+    assert group.run(spark.range(4).select(), lambda rank: rank.index) == [0, 1]
+    assert query.collect() == [(12,)]
+    with pytest.raises(PySparkException, match="Cannot use this DataFrame"):
+        group._server.frame(name).collect()
+
+
+@pytest.mark.full
+def test_a_function_that_is_too_large_is_refused(group):
+    ballast = os.urandom(130 << 20)
+    with pytest.raises(CollectiveError, match="128 MiB"):
+        group.run(None, lambda rank: len(ballast))
+
+
 def test_errors_keep_their_type_and_message(spark, group):
     with pytest.raises(IllegalArgumentException, match='^Invalid reduction "mean"'):
         group.all_reduce(spark.range(3), "mean", "id")
@@ -101,8 +122,6 @@ def test_errors_keep_their_type_and_message(spark, group):
 @pytest.mark.parametrize("way", ["ctrl-c", "interruptAll"])
 def test_an_interruption_ends_the_ranks(spark, group, tmp_path, way):
     def sleep(rank):
-        import os
-
         (tmp_path / str(os.getpid())).touch()
         time.sleep(100)
 

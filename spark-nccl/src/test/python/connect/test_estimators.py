@@ -74,12 +74,13 @@ def test_our_estimators_fit_save_and_load(data, group, tmp_path):
 
 
 @pytest.mark.full
-def test_a_search_fits_each_model_on_the_ranks(server, data):
+def test_a_search_fits_each_model_on_the_ranks(server, data, tmp_path):
     def metrics(tuner, estimator):
         grid = [{estimator.regParam: 0.01}, {estimator.regParam: 1, estimator.elasticNetParam: 1}]
         evaluator = BinaryClassificationEvaluator()
         search = tuner(estimator=estimator, estimatorParamMaps=grid, evaluator=evaluator, seed=1)
-        return search.fit(data).validationMetrics
+        search.write().overwrite().save(str(tmp_path / "search"))
+        return tuner.load(str(tmp_path / "search")).fit(data).validationMetrics
 
     before = fits(server)
     found = metrics(ml.TrainValidationSplit, ml.LogisticRegression())

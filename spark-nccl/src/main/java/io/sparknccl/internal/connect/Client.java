@@ -7,9 +7,11 @@ import io.sparknccl.internal.stage.driver.RankOutput;
 import io.sparknccl.internal.stage.driver.StatusLine;
 import io.sparknccl.internal.stage.sink.Results;
 import io.sparknccl.spark.SparkCollectives;
+import java.util.Collections;
 import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
+import org.apache.commons.collections4.map.LRUMap;
 import org.apache.spark.api.python.PythonFunction;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -18,6 +20,11 @@ import org.jspecify.annotations.Nullable;
 /** What the server holds for one Connect session, which names it by ids. Thread-safe. */
 final class Client implements AutoCloseable {
   private final Map<String, SparkCollectives> groups = new ConcurrentHashMap<>();
+
+  /** The latest groups to close, which still answer as closed ones do. */
+  private final Map<String, SparkCollectives> former =
+      Collections.synchronizedMap(new LRUMap<>(16));
+
   private final Map<String, Dataset<Row>> frames = new ConcurrentHashMap<>();
 
   /** The threads of the Python functions, whose progress and output the client follows. */
@@ -26,7 +33,12 @@ final class Client implements AutoCloseable {
   private volatile boolean closed;
 
   Dataset<Row> frame(String id) {
-    return find(frames, id, "DataFrame");
+    Dataset<Row> frame = frames.get(id);
+    if (frame == null) {
+      throw new CollectiveException(
+          "Cannot use this DataFrame: it belongs to another session, or to one that has ended.");
+    }
+    return frame;
   }
 
   /** As {@link Requests#answer}, with an id in place of a group or a DataFrame. */
@@ -47,7 +59,7 @@ final class Client implements AutoCloseable {
         }
         yield keep(
             Requests.answer(
-                request.has("group") ? find(groups, request.get("group").asText(), "group") : null,
+                request.has("group") ? group(request) : null,
                 request,
                 request.has("frame") ? frame(request.get("frame").asText()) : input,
                 function));
@@ -60,6 +72,19 @@ final class Client implements AutoCloseable {
     closed = true;
     groups.values().forEach(SparkCollectives::close);
     frames.values().forEach(Results::releaseIfResult);
+  }
+
+  private SparkCollectives group(JsonNode request) {
+    String id = request.path("group").asText();
+    SparkCollectives group = groups.getOrDefault(id, former.get(id));
+    if (group == null) {
+      throw new IllegalStateException("Cannot use this group: it is closed.");
+    }
+    if (request.path("call").asText().equals("close")) {
+      former.put(id, group);
+      groups.remove(id);
+    }
+    return group;
   }
 
   @SuppressWarnings("unchecked")
@@ -76,14 +101,5 @@ final class Client implements AutoCloseable {
       close();
     }
     return id;
-  }
-
-  private static <T> T find(Map<String, T> held, String id, String what) {
-    T found = held.get(id);
-    if (found == null) {
-      throw new CollectiveException(
-          "Cannot use this " + what + ": it belongs to another session, or to one that has ended.");
-    }
-    return found;
   }
 }

@@ -52,6 +52,11 @@ public final class OutOfDeviceMemory extends RuntimeException {
     if (error instanceof CudaException cuda) {
       return cuda.getCudaError() == CudaException.CudaError.cudaErrorMemoryAllocation;
     }
+    return isAccelerators(error);
+  }
+
+  /** Whether this very error is the RAPIDS Accelerator's for a full GPU. It loads no cuDF. */
+  public static boolean isAccelerators(Throwable error) {
     return Stream.<Class<?>>iterate(error.getClass(), Objects::nonNull, Class::getSuperclass)
         .anyMatch(type -> type.getName().equals(ACCELERATORS_ERROR));
   }

@@ -242,8 +242,7 @@ final class Attempt {
       throw new SourceDeclined("the Accelerator uses more GPUs than there are ranks");
     }
     try {
-      PackedInput<byte[], PieceSummary.Size> packed =
-          pack.run(call.name(), source.sizes(), byte[].class, PluginSource.summaries());
+      PackedInput<byte[], PieceSummary.Size> packed = keep(source);
       List<Manifest<PieceSummary.Size>> manifests = packed.manifests();
       if (!PluginSource.allKept(manifests)) {
         throw new SourceDeclined("the Accelerator's tables cannot stay on the GPUs as they are");
@@ -265,6 +264,19 @@ final class Attempt {
               bytesOf(shares, manifests)));
     } finally {
       Jobs.free(source.sizes());
+    }
+  }
+
+  /** The tables that are kept may leave the Accelerator too little room for the rest. */
+  private PackedInput<byte[], PieceSummary.Size> keep(PluginSource source) throws AttemptFailure {
+    try {
+      return pack.run(call.name(), source.sizes(), byte[].class, PluginSource.summaries());
+    } catch (AttemptFailure failure) {
+      if (spec.backend().isOutOfMemory(failure)) {
+        throw new SourceDeclined(
+            "the Accelerator ran out of memory beside the tables that were kept");
+      }
+      throw failure;
     }
   }
 

@@ -93,6 +93,8 @@ record NcclProvider() implements BackendProvider {
 
   @Override
   public boolean isOutOfMemory(Throwable error) {
-    return ExceptionUtils.indexOfType(error, OutOfDeviceMemory.class) >= 0;
+    return ExceptionUtils.getThrowableList(error).stream()
+        .anyMatch(
+            cause -> cause instanceof OutOfDeviceMemory || OutOfDeviceMemory.isAccelerators(cause));
   }
 }
