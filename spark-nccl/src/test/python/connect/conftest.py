@@ -1,6 +1,7 @@
 """Real Connect servers. A process is a client or has a JVM, so these need a run of their own."""
 
 import contextlib
+import gc
 import os
 import signal
 import socket
@@ -71,6 +72,15 @@ def server(root, tmp_path_factory):
     jars += root.glob("examples/target/spark-nccl-examples-*.jar")
     with serving(tmp_path_factory.mktemp("server"), "local-cluster[2,2,1024]", jars) as running:
         yield running
+
+
+@pytest.fixture(autouse=True)
+def collected_between_tests():
+    """PySpark's client deadlocks if its finalisers run while it holds its thread pool's lock."""
+    gc.disable()
+    yield
+    gc.collect()
+    gc.enable()
 
 
 @pytest.fixture
