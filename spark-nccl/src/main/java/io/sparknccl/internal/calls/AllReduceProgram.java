@@ -6,6 +6,7 @@ import io.sparknccl.internal.aggregate.Shape;
 import io.sparknccl.internal.aggregate.SparseArrays;
 import io.sparknccl.internal.aggregate.gpu.TableReduction;
 import io.sparknccl.internal.rows.BlockWriter;
+import io.sparknccl.internal.rows.Heap;
 import io.sparknccl.internal.rows.Layout;
 import io.sparknccl.internal.stage.executor.RankBody;
 import io.sparknccl.internal.stage.executor.RankInput;
@@ -80,6 +81,15 @@ public final class AllReduceProgram implements TransformProgram<Object, AllReduc
   public Summary summarize(Object piece, int index) {
     return new Summary(
         SparseArrays.bytes(piece), index == 0 ? Shape.readAll((long[]) piece) : List.of());
+  }
+
+  /**
+   * Java's collector does not move a large array, so a stored total can take the only gap in which
+   * the next task's would fit.
+   */
+  @Override
+  public boolean crowdsHeap(Object piece) {
+    return SparseArrays.bytes(piece) >= Heap.LEAST_RESERVATION;
   }
 
   @Override

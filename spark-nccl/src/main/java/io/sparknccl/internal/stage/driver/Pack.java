@@ -23,6 +23,7 @@ import java.util.function.Supplier;
 import org.apache.spark.Dependency;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkContext;
+import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaFutureAction;
 import org.apache.spark.rdd.RDD;
 
@@ -57,20 +58,20 @@ final class Pack {
       String call, RDD<T> pieces, Class<T> type, PieceSummary.Maker<T, S> maker)
       throws AttemptFailure {
     long start = System.nanoTime();
+    Stored<T> stored = new Stored<>(pieces.id(), type);
     String description = Jobs.describe(context, call + ": pack");
     JavaFutureAction<List<byte[]>> job =
         reading(
             () ->
                 Jobs.store(
                     pieces,
-                    summarizer(maker),
+                    summarizer(maker, stored),
                     keepsGpu ? null : profiles.forPack(pieces),
                     Map.of(Jobs.DESCRIPTION, description)));
     try {
       List<Manifest<S>> manifests = job.get().stream().map(Manifest::<S>decode).toList();
       checkUndisturbed(pieces, manifests);
-      return new PackedInput<>(
-          maker, new Stored<>(pieces.id(), type), manifests, System.nanoTime() - start);
+      return new PackedInput<>(maker, stored, manifests, System.nanoTime() - start);
     } catch (InterruptedException e) {
       job.cancel(true);
       throw Jobs.interrupted(e);
@@ -115,10 +116,18 @@ final class Pack {
   }
 
   private static <T, S extends PieceSummary> ScalaBridge.PartitionFunction<T, byte[]> summarizer(
-      PieceSummary.Maker<T, S> maker) {
+      PieceSummary.Maker<T, S> maker, Stored<T> stored) {
     return pieces -> {
       List<S> summaries = new ArrayList<>();
-      pieces.forEachRemaining(piece -> summaries.add(maker.summarize(piece, summaries.size())));
+      boolean crowdsHeap = false;
+      while (pieces.hasNext()) {
+        T piece = pieces.next();
+        summaries.add(maker.summarize(piece, summaries.size()));
+        crowdsHeap |= maker.crowdsHeap(piece);
+      }
+      if (crowdsHeap) {
+        stored.moveToDisk(TaskContext.getPartitionId());
+      }
       return List.of(Manifest.here(summaries).encode()).iterator();
     };
   }

@@ -12,5 +12,10 @@ public interface PieceSummary extends Serializable {
   /** Summarises the pieces of a partition. */
   interface Maker<T, S extends PieceSummary> extends Serializable {
     S summarize(T piece, int index);
+
+    /** Whether the piece's partition must go to disk, to leave the heap to other tasks. */
+    default boolean crowdsHeap(T piece) {
+      return false;
+    }
   }
 }

@@ -3,11 +3,13 @@ package io.sparknccl.internal.stage.storage;
 import io.sparknccl.internal.rows.Iterators;
 import io.sparknccl.internal.shims.ScalaBridge;
 import java.io.Serializable;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
 import org.apache.spark.SparkEnv;
+import org.apache.spark.storage.BlockManager;
 import org.apache.spark.storage.BlockResult;
 import org.apache.spark.storage.RDDBlockId;
 import org.apache.spark.storage.StorageLevel;
@@ -29,12 +31,28 @@ public record Stored<T>(int rddId, Class<T> type) implements Serializable {
 
   /** Stores a partition on this executor, free to spill. Call it on a task's thread. */
   public void write(int partition, Iterator<T> pieces) {
+    write(partition, pieces, StorageLevel.MEMORY_AND_DISK());
+  }
+
+  /** Takes a partition that this task has stored off the heap. */
+  public void moveToDisk(int partition) {
+    BlockManager blocks = SparkEnv.get().blockManager();
+    RDDBlockId id = new RDDBlockId(rddId, partition);
+    if (blocks.memoryStore().contains(id)) {
+      List<T> pieces = new ArrayList<>();
+      read(partition).orElseThrow().forEachRemaining(pieces::add);
+      blocks.removeBlock(id, true);
+      write(partition, pieces.iterator(), StorageLevel.DISK_ONLY());
+    }
+  }
+
+  private void write(int partition, Iterator<T> pieces, StorageLevel level) {
     SparkEnv.get()
         .blockManager()
         .putIterator(
             new RDDBlockId(rddId, partition),
             ScalaBridge.toScala(pieces),
-            StorageLevel.MEMORY_AND_DISK(),
+            level,
             true,
             ScalaBridge.tag(type));
   }
