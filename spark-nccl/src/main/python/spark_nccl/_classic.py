@@ -1,5 +1,6 @@
 """Reaches the library through Py4J."""
 
+import functools
 import json
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
@@ -20,7 +21,10 @@ class ClassicServer:
         if not isinstance(spark, SparkSession):
             _arguments.refuse("spark", spark, "a SparkSession")
         self._spark = spark
-        self._nothing = spark._jsparkSession.emptyDataFrame()
+
+    @functools.cached_property
+    def _nothing(self) -> object:
+        return self._spark._jsparkSession.emptyDataFrame()
 
     def open(self, call: str, **options: object) -> object:
         request = json.dumps({"call": call, **options})

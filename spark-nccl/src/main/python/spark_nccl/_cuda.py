@@ -12,6 +12,8 @@ from spark_nccl._errors import CollectiveError
 CUDF_VERSION = "26.08.1"
 
 _CHOICE = "SPARK_NCCL_CUDA"
+# As in the JVM class CudaLibraries, which cannot be asked before its jar has been chosen.
+_SYSTEM = ("/usr/local/cuda/lib64", "/usr/lib64", "/usr/lib/x86_64-linux-gnu")
 _IVY = """<ivy-module version="2.0" xmlns:m="http://ant.apache.org/ivy/maven">
   <info organisation="io.sparknccl" module="cudf-{cuda}"/>
   <dependencies>
@@ -87,7 +89,7 @@ def _driver() -> int:
 
 def _has_runtime(cuda: int) -> bool:
     name = f"libcudart.so.{cuda}"
-    folders = [*os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep), "/usr/local/cuda/lib64"]
+    folders = [*os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep), *_SYSTEM]
     return any(Path(folder, name).exists() for folder in folders if folder) or any(
         any(home.glob(f"{where}/{name}")) for home in homes() for where in ("lib", "nvidia/*/lib")
     )

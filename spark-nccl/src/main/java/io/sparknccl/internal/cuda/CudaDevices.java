@@ -9,6 +9,7 @@ import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.Set;
 import java.util.UUID;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.bytedeco.cuda.cudart.CUctx_st;
@@ -20,6 +21,9 @@ import org.jspecify.annotations.Nullable;
 
 /** The GPUs of this process, and CUDA's errors. */
 public final class CudaDevices {
+  /** The libraries that need not be looked for again. */
+  private static final Set<String> LOADED = ConcurrentHashMap.newKeySet();
+
   public static final String FATAL_ADVICE =
       "This process cannot use its GPU again: restart the executor.";
 
@@ -160,8 +164,12 @@ public final class CudaDevices {
    */
   static <T> T load(String name, String file, Supplier<T> first) {
     try {
-      CudaLibraries.ofProcess().prepare(file);
-      return first.get();
+      if (!LOADED.contains(file)) {
+        CudaLibraries.ofProcess().prepare(file);
+      }
+      T result = first.get();
+      LOADED.add(file);
+      return result;
     } catch (LinkageError e) {
       throw new CollectiveException(
           "Cannot load "

@@ -120,6 +120,15 @@ record Assignment(int[] owners, List<Optional<ExecutorLocation>> homes) {
     return IntStream.range(0, homes.size()).mapToObj(this::partitionsOf).toList();
   }
 
+  /** The bytes of each rank's partitions. */
+  List<Long> bytesOf(List<? extends Manifest<?>> partitions) {
+    long[] bytes = new long[homes.size()];
+    for (int p = 0; p < owners.length; p++) {
+      bytes[owners[p]] += partitions.get(p).bytes();
+    }
+    return Arrays.stream(bytes).boxed().toList();
+  }
+
   List<Integer> partitionsOf(int rank) {
     return IntStream.range(0, owners.length).filter(p -> owners[p] == rank).boxed().toList();
   }

@@ -105,12 +105,11 @@ final class Attempt {
               packed.manifests().stream().map(Manifest::pieces).toList(),
               assignment.owners(),
               spec.ranks());
-      List<List<Integer>> shares = assignment.shares();
-      List<Long> bytes = bytesOf(shares, packed.manifests());
+      List<Long> bytes = assignment.bytesOf(packed.manifests());
       return stage.run(
           call,
           assignment,
-          RankWork.onPieces(packed, shares, body),
+          RankWork.onPieces(packed, assignment.shares(), body),
           new MetricsCollector(context, source, packed.nanos(), bytes));
     } finally {
       Jobs.free(pieces);
@@ -127,7 +126,8 @@ final class Attempt {
       SourceDeclined declined;
       try {
         return plugin != null
-            ? onPlugin(plugin, program)
+            ? new PluginRun(context, spec, pack, stage, call)
+                .run(plugin, program, cluster.executors())
             : onTables(program.ignoresPartitions() ? choice.mixed() : choice, program::planOnTables)
                 .outcome();
       } catch (SourceDeclined e) {
@@ -183,15 +183,14 @@ final class Attempt {
     }
     long start = System.nanoTime();
     Assignment assignment = assignCached(table);
-    List<List<Integer>> shares = assignment.shares();
-    List<Long> bytes = table.manifests().map(all -> bytesOf(shares, all)).orElse(noBytes());
+    List<Long> bytes = table.manifests().map(assignment::bytesOf).orElse(noBytes());
     boolean uploads = spec.obstacle().isEmpty() && !planned.schema().isEmpty();
     Outcome outcome =
         stage.run(
             call,
             assignment,
             uploads
-                ? RankWork.onTables(table.source(null), shares, CacheBodies.upload())
+                ? RankWork.onTables(table.source(null), assignment.shares(), CacheBodies.upload())
                 : CacheBodies.nothing(),
             new MetricsCollector(context, choice.note(), System.nanoTime() - start, bytes));
     table.placed(new CachedTable.Placement(assignment.owners(), outcome.places()));
@@ -235,49 +234,6 @@ final class Attempt {
         new CachedTable.Placement(assignment.owners(), outcome.places());
     Optional.ofNullable(cached).ifPresent(table -> table.placed(placement));
     return new Placed(outcome, placement);
-  }
-
-  private Outcome onPlugin(PluginSource source, FrameProgram<?, ?> program) throws AttemptFailure {
-    if (cluster.executors() > spec.ranks()) {
-      throw new SourceDeclined("the Accelerator uses more GPUs than there are ranks");
-    }
-    try {
-      PackedInput<byte[], PieceSummary.Size> packed = keep(source);
-      List<Manifest<PieceSummary.Size>> manifests = packed.manifests();
-      if (!PluginSource.allKept(manifests)) {
-        throw new SourceDeclined("the Accelerator's tables cannot stay on the GPUs as they are");
-      }
-      Assignment assignment =
-          Assignment.atHolders(manifests, spec.ranks(), stage.warm(), program.runsUserCode())
-              .orElseThrow(
-                  () ->
-                      new SourceDeclined("the Accelerator left a partition on another rank's GPU"));
-      List<List<Integer>> shares = assignment.shares();
-      return stage.run(
-          call,
-          assignment,
-          RankWork.onTables(source, shares, program.planOnTables(assignment.owners())),
-          new MetricsCollector(
-              context,
-              new SourceNote(SourceNote.PLUGIN, ""),
-              packed.nanos(),
-              bytesOf(shares, manifests)));
-    } finally {
-      Jobs.free(source.sizes());
-    }
-  }
-
-  /** The tables that are kept may leave the Accelerator too little room for the rest. */
-  private PackedInput<byte[], PieceSummary.Size> keep(PluginSource source) throws AttemptFailure {
-    try {
-      return pack.run(call.name(), source.sizes(), byte[].class, PluginSource.summaries());
-    } catch (AttemptFailure failure) {
-      if (spec.backend().isOutOfMemory(failure)) {
-        throw new SourceDeclined(
-            "the Accelerator ran out of memory beside the tables that were kept");
-      }
-      throw failure;
-    }
   }
 
   /** Sends ranks to the GPUs that they last left their partitions on. It first stores the table. */
@@ -331,13 +287,6 @@ final class Attempt {
 
   private List<Long> noBytes() {
     return Collections.nCopies(spec.ranks(), 0L);
-  }
-
-  private static List<Long> bytesOf(
-      List<List<Integer>> shares, List<? extends Manifest<?>> manifests) {
-    return shares.stream()
-        .map(own -> own.stream().mapToLong(p -> manifests.get(p).bytes()).sum())
-        .toList();
   }
 
   private static <T> RDD<T> packer(

@@ -128,7 +128,7 @@ public final class Cluster {
           / ranks;
     }
     return dynamic != null && busy
-        ? conf.getInt("spark.executor.cores", 0) / ((ranks - 1) / Math.max(1, executors()) + 1)
+        ? TaskProfiles.shareOfCores(conf.getInt("spark.executor.cores", 0), ranks, executors())
         : 0;
   }
 
@@ -215,7 +215,7 @@ public final class Cluster {
                     && executors == expectedExecutors().orElse(0)
                     && active.equals(activeExecutors()));
         if (dynamic != null && !complete) {
-          int needed = executorsFor(ranks, gpu, dynamic);
+          int needed = dynamic.executorsFor(ranks, gpu, executors);
           demand = demand == null || demand.isDone() ? dynamic.ask(needed) : demand;
         }
         if (complete || System.nanoTime() - start > timeout.toNanos()) {
@@ -242,21 +242,6 @@ public final class Cluster {
         demand.cancel(true);
       }
     }
-  }
-
-  /** Refuses ranks for which dynamic allocation may never start enough executors. */
-  private int executorsFor(int ranks, boolean gpu, DynamicAllocation allocation) {
-    int each = gpu ? 1 : allocation.slotsPerExecutor();
-    int needed = (ranks - 1) / each + 1;
-    int most = allocation.maxExecutors();
-    // A standalone worker gives all its cores to an executor that names no number.
-    boolean known = gpu || conf.contains("spark.executor.cores") || executors() >= most;
-    if (needed > most && known) {
-      throw new CollectiveException(
-          "Cannot start %s: %s is %d. Raise it, or use fewer ranks."
-              .formatted(Messages.count(ranks, "rank"), DynamicAllocation.MAX_EXECUTORS, most));
-    }
-    return needed;
   }
 
   /** Waits briefly for Spark to notice a loss, so that it gives no task to those executors. */

@@ -1,5 +1,7 @@
 package io.sparknccl.internal.stage.driver;
 
+import io.sparknccl.CollectiveException;
+import io.sparknccl.internal.rendezvous.Messages;
 import io.sparknccl.internal.shims.Submissions;
 import io.sparknccl.internal.stage.storage.Jobs;
 import io.sparknccl.internal.stage.storage.SourceRdd;
@@ -20,7 +22,7 @@ import scala.Option;
 
 /** Asks Spark's dynamic allocation for executors, and tells which ones it has released. */
 final class DynamicAllocation {
-  static final String MAX_EXECUTORS = "spark.dynamicAllocation.maxExecutors";
+  private static final String MAX_EXECUTORS = "spark.dynamicAllocation.maxExecutors";
 
   /** How long Spark's listeners get to record why an executor has gone. */
   private static final Duration PATIENCE = Duration.ofSeconds(2);
@@ -51,12 +53,26 @@ final class DynamicAllocation {
         .orElse(0);
   }
 
-  int maxExecutors() {
-    return conf.getInt(MAX_EXECUTORS, Integer.MAX_VALUE);
+  /**
+   * Returns how many executors the ranks need, or refuses them if Spark may never start that many.
+   *
+   * @param running how many there are now
+   */
+  int executorsFor(int ranks, boolean gpu, int running) {
+    int needed = (ranks - 1) / (gpu ? 1 : slotsPerExecutor()) + 1;
+    int most = conf.getInt(MAX_EXECUTORS, Integer.MAX_VALUE);
+    // A standalone worker gives all its cores to an executor that names no number.
+    boolean known = gpu || conf.contains("spark.executor.cores") || running >= most;
+    if (needed > most && known) {
+      throw new CollectiveException(
+          "Cannot start %s: %s is %d. Raise it, or use fewer ranks."
+              .formatted(Messages.count(ranks, "rank"), MAX_EXECUTORS, most));
+    }
+    return needed;
   }
 
   /** As Spark counts them when it sizes the cluster. It is 1 where cores are not set. */
-  int slotsPerExecutor() {
+  private int slotsPerExecutor() {
     return context.resourceProfileManager().defaultResourceProfile().maxTasksPerExecutor(conf);
   }
 

@@ -75,9 +75,14 @@ public final class TaskProfiles {
     return backend.needsGpu() ? gpuRank : forSharingCores(ranks, executors);
   }
 
+  /** The cores of each rank on the executor that has the most ranks. */
+  static int shareOfCores(int executorCores, int ranks, int executors) {
+    return executorCores / ((ranks - 1) / Math.max(1, executors) + 1);
+  }
+
   /** For TCP ranks that divide their executors' cores among them. */
   private synchronized @Nullable ResourceProfile forSharingCores(int ranks, int executors) {
-    int cores = executorCores / ((ranks - 1) / Math.max(1, executors) + 1);
+    int cores = shareOfCores(executorCores, ranks, executors);
     if (cores <= taskCpus) {
       return null;
     }
