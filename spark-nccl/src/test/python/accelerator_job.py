@@ -3,7 +3,7 @@
 import sys
 
 import numpy as np
-from pyspark.sql import SparkSession, functions
+from pyspark.sql import Observation, SparkSession, functions
 
 from spark_nccl import SparkCollectives, ml
 
@@ -46,16 +46,31 @@ with SparkCollectives(spark) as group:
         rows = by_spark(df.select("id", "s", "d", "x"))
         assert by_spark(gathered) == sorted(rows * group.ranks)
         assert sum(group.run(df, lambda rank: rank.count)) == len(rows)
+        # Two partitions must go to two ranks in order, wherever the Accelerator has left them.
+        if group.ranks == 1:
+            took("plugin", group.last_metrics())
 
     assert group.all_reduce(df.where("id + k < 0"), "max", "id").collect() == [(None,)]
+    took("plugin", group.last_metrics())
+    seen = Observation()
+    observed = df.observe(seen, functions.count("id").alias("rows")).selectExpr("id + 0 id", "d")
+    assert group.all_reduce(observed, "sum", "id", "d").collect() == total
+    took("rows", group.last_metrics())
+    assert seen.get == {"rows": len(rows)}
+
     estimator = ml.LogisticRegression(featuresCol="x", regParam=0.1)
     model = estimator.fit(df)
     took("plugin", estimator.lastMetrics())
     spark.conf.set("spark.nccl.source", "rows")
     np.testing.assert_allclose(model.coefficients, estimator.fit(df).coefficients, atol=1e-8)
     took("rows", estimator.lastMetrics())
+    spark.conf.unset("spark.nccl.source")
 
     spark.conf.set("spark.rapids.sql.enabled", "false")
     assert group.all_reduce(df, "sum", "id", "d").collect() == total
     took("rows", group.last_metrics())
+    spark.conf.set("spark.rapids.sql.enabled", "true")
+
+    # Its worker gets only the memory that the Accelerator's pool has left.
+    assert sum(group.run(df, lambda rank: rank.device("x").shape[0])) == len(rows)
     print("passed on", group.ranks)

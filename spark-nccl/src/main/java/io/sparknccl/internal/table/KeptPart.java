@@ -22,6 +22,8 @@ public record KeptPart(int partition, TableStore.Lease lease) implements Part {
    */
   public OptionalLong keep(Layout layout, Iterator<ColumnarBatch> batches) {
     GpuStack.loadNccl();
+    // The last call's tables may still be there.
+    TableStore.sweep();
     List<Table> tables = new ArrayList<>();
     try (Closer closer = new Closer()) {
       while (batches.hasNext()) {

@@ -3,6 +3,7 @@ package io.sparknccl.internal.stage.source;
 import io.sparknccl.internal.rows.SourceDeclined;
 import io.sparknccl.internal.shims.Accelerator;
 import io.sparknccl.internal.shims.DataFrames;
+import io.sparknccl.internal.shims.Plans;
 import io.sparknccl.internal.table.Selection;
 import java.util.Optional;
 import org.apache.spark.sql.Dataset;
@@ -74,10 +75,12 @@ public record SourceChoice(
               new SourceNote(SourceNote.FILES, ""), FilesSource.of(plan), null, false)
           : onCache(cached, plan.selection());
     } catch (SourceDeclined e) {
+      // If its tables are declined the plan runs again, and an observation would count twice.
       boolean triesPlugin =
           cached == null
               && !input.schema().isEmpty()
-              && Accelerator.isIn(input.sparkSession().sparkContext());
+              && Accelerator.isIn(input.sparkSession().sparkContext())
+              && !Plans.observes(query.optimizedPlan());
       return new SourceChoice(packed(cached, e.reason()).note(), null, cached, triesPlugin);
     }
   }
