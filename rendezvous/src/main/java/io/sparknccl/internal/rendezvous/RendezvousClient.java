@@ -27,7 +27,7 @@ import org.jspecify.annotations.Nullable;
 public final class RendezvousClient implements AutoCloseable {
   private static final long HEARTBEAT_MILLIS = 100;
   private static final int CALLS_PER_FRAME = 1000;
-  private static final long POLL_MILLIS = 20;
+  private static final Duration LONGEST_PAUSE = Duration.ofSeconds(1);
   private static final Duration VERDICT_PATIENCE = Duration.ofSeconds(2);
   private static final Duration DRIVER_PATIENCE = Duration.ofSeconds(3);
 
@@ -122,7 +122,7 @@ public final class RendezvousClient implements AutoCloseable {
     long deadline = System.nanoTime() + VERDICT_PATIENCE.toNanos();
     boolean interrupted = false;
     while (ending == null && System.nanoTime() < deadline) {
-      interrupted |= pause();
+      interrupted |= pause(deadline);
     }
     if (interrupted) {
       Thread.currentThread().interrupt();
@@ -163,18 +163,18 @@ public final class RendezvousClient implements AutoCloseable {
         throw new FailureException(
             Kind.TIMEOUT, "Cannot continue: no answer from the driver in " + Messages.time(limit));
       }
-      if (pause()) {
+      if (pause(start + limit.toNanos())) {
         Thread.currentThread().interrupt();
       }
     }
     return answer.cast(replies.remove());
   }
 
-  /** Waits a moment for news, and returns whether the thread was interrupted. */
-  @SuppressWarnings("WaitNotInLoop") // Both callers loop.
-  private synchronized boolean pause() {
+  /** Waits a while for news, and returns whether the thread was interrupted. */
+  private synchronized boolean pause(long deadline) {
     try {
-      wait(POLL_MILLIS);
+      TimeUnit.NANOSECONDS.timedWait(
+          this, Math.min(deadline - System.nanoTime(), LONGEST_PAUSE.toNanos()));
       return false;
     } catch (InterruptedException e) {
       return true;
@@ -199,6 +199,7 @@ public final class RendezvousClient implements AutoCloseable {
       while (!closed) {
         selector.select(key -> {}, HEARTBEAT_MILLIS);
         link.pump(this::receive);
+        wakeIfKilled();
         if (link.isProven() && System.nanoTime() - nextHeartbeat >= 0) {
           nextHeartbeat = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(HEARTBEAT_MILLIS);
           heartbeat();
@@ -210,6 +211,13 @@ public final class RendezvousClient implements AutoCloseable {
     } finally {
       link.close();
       Sockets.closeQuietly(selector);
+    }
+  }
+
+  /** A kill need not interrupt the waiting thread. This thread is awake anyway, so it looks. */
+  private synchronized void wakeIfKilled() {
+    if (killed.getAsBoolean()) {
+      notifyAll();
     }
   }
 

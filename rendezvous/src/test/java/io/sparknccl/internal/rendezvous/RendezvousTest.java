@@ -70,7 +70,8 @@ class RendezvousTest {
 
   @Test
   void aKilledTaskStopsWaiting() {
-    RendezvousClient client = arrive(secret, open(2), 0, () -> true);
+    long killedAt = System.nanoTime() + Duration.ofMillis(300).toNanos();
+    RendezvousClient client = arrive(secret, open(2), 0, () -> System.nanoTime() - killedAt > 0);
     assertThatThrownBy(() -> client.ready(0, Map.of())).hasMessageContaining("killed");
   }
 
