@@ -27,8 +27,11 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
 import org.apache.spark.BarrierTaskContext;
+import org.apache.spark.SparkContext;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
+import org.apache.spark.api.java.JavaFutureAction;
+import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.ml.feature.VectorAssembler;
 import org.apache.spark.ml.regression.LinearRegressionModel;
@@ -260,15 +263,37 @@ class DynamicAllocationTest {
     assertAllIsRight();
   }
 
+  /**
+   * Spark sizes the cluster by that count. Short tasks are often just starting at a cancellation.
+   */
   @Test
   @Order(7)
+  void cancelledJobsLeaveNoTaskPending() throws Exception {
+    Ranks.run(group, Communicator::barrier);
+    SparkContext context = spark.sparkContext();
+    JavaRDD<Integer> rows = JavaSparkContext.fromSparkContext(context).parallelize(List.of(1), 500);
+    for (int i = 0; i < 40; i++) {
+      JavaFutureAction<Long> job = rows.countAsync();
+      Thread.sleep(100);
+      job.cancel(true);
+    }
+    // Spark handles this job after every cancellation.
+    assertThat(rows.count()).isEqualTo(1);
+    context.listenerBus().waitUntilEmpty();
+    assertThat(
+            context.executorAllocationManager().get().listener().pendingTasksPerResourceProfile(0))
+        .isZero();
+  }
+
+  @Test
+  @Order(8)
   void releasedExecutorsAreAskedForAgain() {
     Faults.await(() -> executors() == 0);
     assertAllIsRight();
   }
 
   @Test
-  @Order(8)
+  @Order(9)
   void aWaitForExecutorsEndsWhenRefusedOrCancelled() {
     int slots = Sessions.ON_GPU ? 1 : 2;
     Faults.failsWithin(2, () -> Ranks.run(Sessions.group(spark, 3 * slots + 1), comm -> {}))
@@ -294,7 +319,7 @@ class DynamicAllocationTest {
   }
 
   @Test
-  @Order(9)
+  @Order(10)
   @Tag("full")
   void aReleaseWhileTheInputIsReadIsNoLoss(@TempDir File folder) {
     // A speculative copy would keep the other executor busy.

@@ -114,7 +114,7 @@ public final class Doctor {
         slots >= ranks
             ? Finding.ok(DRIVER, "slots", count)
             : Finding.error(DRIVER, "slots", count, Settings.RANKS + "=" + Math.max(1, slots)));
-    List<Probe> probes = probe(profile, backend.needsGpu());
+    List<Probe> probes = probeAll(profile, backend.needsGpu());
     probes.forEach(probe -> findings.addAll(probe.findings()));
     if (backend.needsGpu() && !hasErrors()) {
       compareGpus(probes);
@@ -124,9 +124,31 @@ public final class Doctor {
     }
   }
 
-  private List<Probe> probe(@Nullable ResourceProfile profile, boolean nccl) {
-    List<ExecutorLocation> places = cluster.awaitPlaces(settings.timeout());
+  private List<Probe> probeAll(@Nullable ResourceProfile profile, boolean nccl) {
+    List<ExecutorLocation> left = new ArrayList<>(cluster.awaitPlaces(settings.timeout()));
     List<String> ids = cluster.executorIds();
+    Map<String, Probe> reached = new TreeMap<>();
+    // A new executor may still be busy with the tasks that asked for it.
+    int rounds = cluster.isDynamic() ? 3 : 1;
+    do {
+      probe(left, profile, nccl).forEach(probe -> reached.put(probe.place().executor(), probe));
+      left.removeIf(place -> reached.containsKey(place.executor()));
+    } while (--rounds > 0 && !left.isEmpty() && !hasErrors());
+    ids.stream()
+        .filter(id -> !reached.containsKey(id))
+        .forEach(
+            id ->
+                findings.add(
+                    Finding.warning(
+                        "executor " + id,
+                        "process",
+                        "It was busy or did not answer, and so was not examined.")));
+    return List.copyOf(reached.values());
+  }
+
+  /** Spark may run a task elsewhere than at its place. */
+  private List<Probe> probe(
+      List<ExecutorLocation> places, @Nullable ResourceProfile profile, boolean nccl) {
     boolean local = cluster.isLocal();
     // Unlike a task's result, an accumulator never goes through Kryo, which handles no records.
     CollectionAccumulator<Probe> results = context.collectionAccumulator();
@@ -141,18 +163,7 @@ public final class Doctor {
             },
             null);
     await((profile == null ? tasks : tasks.withResources(profile)).toJavaRDD().countAsync());
-    Map<String, Probe> reached = new TreeMap<>();
-    results.value().forEach(probe -> reached.put(probe.place().executor(), probe));
-    ids.stream()
-        .filter(id -> !reached.containsKey(id))
-        .forEach(
-            id ->
-                findings.add(
-                    Finding.warning(
-                        "executor " + id,
-                        "process",
-                        "It was busy or did not answer, and so was not examined.")));
-    return List.copyOf(reached.values());
+    return results.value();
   }
 
   private void await(JavaFutureAction<?> job) {

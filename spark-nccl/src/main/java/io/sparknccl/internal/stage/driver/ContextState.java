@@ -1,5 +1,6 @@
 package io.sparknccl.internal.stage.driver;
 
+import io.sparknccl.internal.shims.LateTaskStarts;
 import java.util.Map;
 import java.util.WeakHashMap;
 import java.util.concurrent.locks.ReentrantLock;
@@ -10,8 +11,12 @@ public record ContextState(ReentrantLock calls, TaskProfiles profiles) {
   private static final Map<SparkContext, ContextState> ALL = new WeakHashMap<>();
 
   public static synchronized ContextState of(SparkContext context) {
+    return ALL.computeIfAbsent(context, ContextState::start);
+  }
+
+  private static ContextState start(SparkContext context) {
+    LateTaskStarts.watch(context);
     // Calls queue: two barrier stages that each hold some of the slots would starve each other.
-    return ALL.computeIfAbsent(
-        context, c -> new ContextState(new ReentrantLock(true), new TaskProfiles(c)));
+    return new ContextState(new ReentrantLock(true), new TaskProfiles(context));
   }
 }
