@@ -1,6 +1,7 @@
 """These tests use the installed wheel, which bin/test builds first."""
 
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from pyspark.sql import SparkSession
 import spark_nccl
 
 os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+# A shell's background job inherits an ignored SIGINT. Give the tests the Ctrl-C of a terminal.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 ROOT = Path(__file__).resolve().parents[4]
 
 
