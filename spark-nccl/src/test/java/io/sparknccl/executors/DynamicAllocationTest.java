@@ -36,7 +36,10 @@ import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.ml.feature.VectorAssembler;
 import org.apache.spark.ml.regression.LinearRegressionModel;
 import org.apache.spark.scheduler.SparkListener;
+import org.apache.spark.scheduler.SparkListenerStageCompleted;
+import org.apache.spark.scheduler.SparkListenerStageSubmitted;
 import org.apache.spark.scheduler.SparkListenerTaskEnd;
+import org.apache.spark.scheduler.SparkListenerTaskStart;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
@@ -292,8 +295,65 @@ class DynamicAllocationTest {
     assertAllIsRight();
   }
 
+  /** What cancellations before the first call leave, made by telling Spark of late task starts. */
   @Test
   @Order(9)
+  @Tag("full")
+  void aCountThatIsAlreadyTooLowIsMadeUp() throws Exception {
+    SparkContext context = spark.sparkContext();
+    OneTask stage = new OneTask();
+    context.listenerBus().waitUntilEmpty();
+    context.addSparkListener(stage);
+    JavaSparkContext.fromSparkContext(context).parallelize(List.of(1), 1).count();
+    context.listenerBus().waitUntilEmpty();
+    context.removeSparkListener(stage);
+    Faults.await(() -> executors() == 0);
+
+    var sparks = context.executorAllocationManager().get().listener();
+    sparks.onStageSubmitted(stage.submitted);
+    sparks.onTaskStart(stage.started);
+    sparks.onStageCompleted(stage.completed);
+    sparks.onTaskStart(stage.started);
+    sparks.onTaskEnd(stage.ended);
+    sparks.onTaskEnd(stage.ended);
+    try {
+      assertThat(sparks.pendingTasksPerResourceProfile(0)).isEqualTo(-1);
+      assertThat(Rows.of(group.allReduce(line(), SUM, "id"))).containsExactly("(499500)");
+      assertThat(executors()).isEqualTo(2);
+    } finally {
+      sparks.onStageCompleted(stage.completed);
+    }
+  }
+
+  private static final class OneTask extends SparkListener {
+    SparkListenerStageSubmitted submitted;
+    SparkListenerTaskStart started;
+    SparkListenerTaskEnd ended;
+    SparkListenerStageCompleted completed;
+
+    @Override
+    public void onStageSubmitted(SparkListenerStageSubmitted event) {
+      submitted = event;
+    }
+
+    @Override
+    public void onTaskStart(SparkListenerTaskStart event) {
+      started = event;
+    }
+
+    @Override
+    public void onTaskEnd(SparkListenerTaskEnd event) {
+      ended = event;
+    }
+
+    @Override
+    public void onStageCompleted(SparkListenerStageCompleted event) {
+      completed = event;
+    }
+  }
+
+  @Test
+  @Order(10)
   void aWaitForExecutorsEndsWhenRefusedOrCancelled() {
     int slots = Sessions.ON_GPU ? 1 : 2;
     Faults.failsWithin(2, () -> Ranks.run(Sessions.group(spark, 3 * slots + 1), comm -> {}))
@@ -319,7 +379,7 @@ class DynamicAllocationTest {
   }
 
   @Test
-  @Order(10)
+  @Order(11)
   @Tag("full")
   void aReleaseWhileTheInputIsReadIsNoLoss(@TempDir File folder) {
     // A speculative copy would keep the other executor busy.

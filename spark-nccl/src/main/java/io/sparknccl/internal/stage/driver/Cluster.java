@@ -14,7 +14,6 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalInt;
-import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -198,7 +197,7 @@ public final class Cluster {
     boolean gpu = backend.needsGpu();
     long start = System.nanoTime();
     boolean announced = false;
-    Future<?> demand = null;
+    Demand demand = null;
     try (CancellableWait wait = new CancellableWait(context, "executors")) {
       while (true) {
         List<String> active = activeExecutors();
@@ -215,8 +214,9 @@ public final class Cluster {
                     && executors == expectedExecutors().orElse(0)
                     && active.equals(activeExecutors()));
         if (dynamic != null && !complete) {
-          int needed = dynamic.executorsFor(ranks, gpu, executors);
-          demand = demand == null || demand.isDone() ? dynamic.ask(needed) : demand;
+          int tasks = dynamic.tasksFor(dynamic.executorsFor(ranks, gpu, executors));
+          demand = demand == null ? Demand.start(context) : demand;
+          demand.keep(tasks);
         }
         if (complete || System.nanoTime() - start > timeout.toNanos()) {
           throw new CollectiveException(
@@ -238,8 +238,8 @@ public final class Cluster {
         wait.pause();
       }
     } finally {
-      if (demand != null && !context.isStopped()) {
-        demand.cancel(true);
+      if (demand != null) {
+        demand.close();
       }
     }
   }

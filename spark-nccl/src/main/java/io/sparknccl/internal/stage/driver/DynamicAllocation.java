@@ -2,25 +2,16 @@ package io.sparknccl.internal.stage.driver;
 
 import io.sparknccl.CollectiveException;
 import io.sparknccl.internal.rendezvous.Messages;
-import io.sparknccl.internal.shims.Submissions;
-import io.sparknccl.internal.stage.storage.Jobs;
-import io.sparknccl.internal.stage.storage.SourceRdd;
 import java.time.Duration;
-import java.util.Collections;
-import java.util.Iterator;
-import java.util.Map;
 import java.util.NoSuchElementException;
-import java.util.Optional;
-import java.util.concurrent.Future;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Stream;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkContext;
-import org.apache.spark.TaskContext;
 import org.jspecify.annotations.Nullable;
 import scala.Option;
 
-/** Asks Spark's dynamic allocation for executors, and tells which ones it has released. */
+/** Tells what Spark's dynamic allocation needs to start executors, and which ones it released. */
 final class DynamicAllocation {
   private static final String MAX_EXECUTORS = "spark.dynamicAllocation.maxExecutors";
 
@@ -76,24 +67,10 @@ final class DynamicAllocation {
     return context.resourceProfileManager().defaultResourceProfile().maxTasksPerExecutor(conf);
   }
 
-  /**
-   * Keeps Spark wanting that many executors until the result is cancelled. Spark overrides a direct
-   * request, and sizes the cluster by its tasks alone, so this is a job of tasks that sleep.
-   */
-  Future<?> ask(int executors) {
+  /** Returns the fewest tasks for which Spark starts that many executors. */
+  int tasksFor(int executors) {
     double ratio = conf.getDouble("spark.dynamicAllocation.executorAllocationRatio", 1);
-    int tasks = (int) Math.ceil(((executors - 1L) * slotsPerExecutor() + 1) / ratio);
-    SourceRdd<byte[]> sleepers =
-        new SourceRdd<>(
-            context,
-            byte[].class,
-            Collections.nCopies(tasks, Optional.empty()),
-            new Sleeper(),
-            null);
-    return Jobs.withProperties(
-        context,
-        Map.of(Jobs.DESCRIPTION, Jobs.describe(context, "asks for executors")),
-        () -> Submissions.collectAsync(sleepers));
+    return (int) Math.ceil(((executors - 1L) * slotsPerExecutor() + 1) / ratio);
   }
 
   /** Whether an executor that has gone was idle, and so held no shuffle that is in use. */
@@ -114,17 +91,6 @@ final class DynamicAllocation {
       return context.statusStore().executorSummary(executor).removeReason();
     } catch (NoSuchElementException e) {
       return Option.empty();
-    }
-  }
-
-  private record Sleeper() implements SourceRdd.Reader<byte[]> {
-    @Override
-    public Iterator<byte[]> read(int partition) {
-      TaskContext task = TaskContext.get();
-      while (true) {
-        task.killTaskIfInterrupted();
-        LockSupport.parkNanos(5_000_000);
-      }
     }
   }
 }

@@ -38,9 +38,12 @@ public record Stored<T>(int rddId, Class<T> type) implements Serializable {
   public void moveToDisk(int partition) {
     BlockManager blocks = SparkEnv.get().blockManager();
     RDDBlockId id = new RDDBlockId(rddId, partition);
-    if (blocks.memoryStore().contains(id)) {
+    // Another attempt of the task may move it first.
+    Optional<Iterator<T>> held =
+        blocks.memoryStore().contains(id) ? read(partition) : Optional.empty();
+    if (held.isPresent()) {
       List<T> pieces = new ArrayList<>();
-      read(partition).orElseThrow().forEachRemaining(pieces::add);
+      held.get().forEachRemaining(pieces::add);
       blocks.removeBlock(id, true);
       write(partition, pieces.iterator(), StorageLevel.DISK_ONLY());
     }
