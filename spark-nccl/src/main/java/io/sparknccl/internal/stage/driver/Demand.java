@@ -9,9 +9,9 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Properties;
 import java.util.UUID;
 import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.locks.LockSupport;
 import org.apache.spark.ExecutorAllocationManager;
 import org.apache.spark.SparkContext;
@@ -19,6 +19,7 @@ import org.apache.spark.TaskContext;
 import org.apache.spark.resource.ResourceProfile;
 import org.apache.spark.scheduler.SparkListener;
 import org.apache.spark.scheduler.SparkListenerStageSubmitted;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Keeps dynamic allocation wanting executors until it is closed. Spark overrides a direct request,
@@ -30,10 +31,8 @@ final class Demand extends SparkListener implements AutoCloseable {
   private final SparkContext context;
   private final List<Future<?>> jobs = new ArrayList<>();
 
-  /** The latest job's mark, and whether Spark's count includes that job yet. */
-  private String latest = "";
-
-  private boolean counted;
+  /** The latest job's mark, until Spark's count includes that job. */
+  private final AtomicReference<@Nullable String> uncounted = new AtomicReference<>();
 
   private Demand(SparkContext context) {
     this.context = context;
@@ -52,16 +51,22 @@ final class Demand extends SparkListener implements AutoCloseable {
    */
   void keep(int tasks) {
     jobs.removeIf(Future::isDone);
-    int missing = jobs.isEmpty() ? tasks : isCounted() ? tasks - sparksCount() : 0;
-    if (missing > 0) {
-      jobs.add(sleep(missing));
+    if (jobs.isEmpty()) {
+      addSleepers(tasks);
+    } else if (uncounted.get() == null) {
+      int missing = tasks - sparksCount();
+      if (missing > 0) {
+        addSleepers(missing);
+      }
     }
   }
 
   @Override
-  public synchronized void onStageSubmitted(SparkListenerStageSubmitted event) {
-    Properties properties = event.properties();
-    counted |= properties != null && latest.equals(properties.getProperty(MARK));
+  public void onStageSubmitted(SparkListenerStageSubmitted event) {
+    if (event.properties() != null) {
+      String heard = event.properties().getProperty(MARK, "");
+      uncounted.updateAndGet(mark -> heard.equals(mark) ? null : mark);
+    }
   }
 
   @Override
@@ -70,16 +75,6 @@ final class Demand extends SparkListener implements AutoCloseable {
       jobs.forEach(job -> job.cancel(true));
       context.removeSparkListener(this);
     }
-  }
-
-  private synchronized boolean isCounted() {
-    return counted;
-  }
-
-  private synchronized String nextMark() {
-    counted = false;
-    latest = UUID.randomUUID().toString();
-    return latest;
   }
 
   private int sparksCount() {
@@ -91,7 +86,9 @@ final class Demand extends SparkListener implements AutoCloseable {
     }
   }
 
-  private Future<?> sleep(int tasks) {
+  private void addSleepers(int tasks) {
+    String mark = UUID.randomUUID().toString();
+    uncounted.set(mark);
     SourceRdd<byte[]> sleepers =
         new SourceRdd<>(
             context,
@@ -99,10 +96,11 @@ final class Demand extends SparkListener implements AutoCloseable {
             Collections.nCopies(tasks, Optional.empty()),
             new Sleeper(),
             null);
-    return Jobs.withProperties(
-        context,
-        Map.of(Jobs.DESCRIPTION, Jobs.describe(context, "asks for executors"), MARK, nextMark()),
-        () -> Submissions.collectAsync(sleepers));
+    jobs.add(
+        Jobs.withProperties(
+            context,
+            Map.of(Jobs.DESCRIPTION, Jobs.describe(context, "asks for executors"), MARK, mark),
+            () -> Submissions.collectAsync(sleepers)));
   }
 
   private record Sleeper() implements SourceRdd.Reader<byte[]> {
