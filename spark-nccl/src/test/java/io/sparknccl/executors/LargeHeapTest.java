@@ -3,9 +3,11 @@ package io.sparknccl.executors;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.sparknccl.ReduceOp;
+import io.sparknccl.internal.shims.ScalaBridge;
 import io.sparknccl.ml.CollectiveLogisticRegression;
 import io.sparknccl.testing.Faults;
 import io.sparknccl.testing.Sessions;
+import java.io.File;
 import java.util.Map;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.api.java.JavaRDD;
@@ -70,23 +72,27 @@ class LargeHeapTest extends OnSurvivingExecutors {
   }
 
   @Test
-  void aTableOfLargePartitionsGoesToDiskAndIsNotComputedAgain() {
+  void aTableOfLargePartitionsIsSentFromDiskAndNotComputedAgain() {
     Dataset<Row> table =
         group.cache(
             rows(2, 20_000)
                 .selectExpr(
                     "features", "bigint(reflect('java.lang.System', 'nanoTime')) % 1000 t"));
     try {
-      assertThat(
-              Faults.onRanks(
-                  group, () -> SparkEnv.get().memoryManager().storageMemoryUsed() < 50_000_000))
-          .containsOnly("true");
+      assertThat(Faults.onRanks(group, LargeHeapTest::hasLargeFile)).contains("true");
       Row total = table.selectExpr("sum(t)").first();
       assertThat(Sessions.group(spark, 1).allReduce(table, ReduceOp.SUM, "t").first())
           .isEqualTo(total);
     } finally {
       group.uncache(table);
     }
+  }
+
+  private static boolean hasLargeFile() {
+    return ScalaBridge.callForSeq(
+            SparkEnv.get().blockManager().diskBlockManager(), "getAllFiles", File.class)
+        .stream()
+        .anyMatch(file -> file.length() > 150_000_000);
   }
 
   private Dataset<Row> rows(int partitions, int rowsOfEach) {

@@ -6,7 +6,6 @@ import io.sparknccl.CollectiveException;
 import io.sparknccl.internal.rendezvous.Failure;
 import io.sparknccl.internal.rendezvous.FailureException;
 import io.sparknccl.internal.rendezvous.Messages;
-import io.sparknccl.internal.rows.Heap;
 import io.sparknccl.internal.rows.InvalidRowException;
 import io.sparknccl.internal.shims.ScalaBridge;
 import io.sparknccl.internal.stage.source.PackedInput;
@@ -126,12 +125,12 @@ final class Pack {
         summaries.add(maker.summarize(piece, summaries.size()));
         crowdsHeap |= maker.crowdsHeap(piece);
       }
-      Manifest<S> manifest = Manifest.here(summaries);
-      // To send a partition that is on its heap, Spark copies all of it there, and counts nothing.
-      if (crowdsHeap || (!Heap.isDrivers() && manifest.bytes() > Heap.usable() / 8)) {
+      if (crowdsHeap) {
         stored.moveToDisk(TaskContext.getPartitionId());
+      } else {
+        stored.prepareToSend(TaskContext.getPartitionId());
       }
-      return List.of(manifest.encode()).iterator();
+      return List.of(Manifest.here(summaries).encode()).iterator();
     };
   }
 }

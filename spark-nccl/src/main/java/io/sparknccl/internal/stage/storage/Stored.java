@@ -1,20 +1,25 @@
 package io.sparknccl.internal.stage.storage;
 
+import io.sparknccl.internal.rows.Heap;
 import io.sparknccl.internal.rows.Iterators;
 import io.sparknccl.internal.shims.ScalaBridge;
 import java.io.Serializable;
+import java.nio.channels.Channels;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
+import org.apache.spark.InterruptibleIterator;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.storage.BlockManager;
 import org.apache.spark.storage.BlockResult;
 import org.apache.spark.storage.RDDBlockId;
 import org.apache.spark.storage.StorageLevel;
+import org.apache.spark.storage.memory.MemoryStore;
 import org.apache.spark.util.TaskCompletionListener;
+import scala.runtime.BoxedUnit;
 
 /** A persisted RDD's partitions, read from wherever they are and never recomputed. */
 public record Stored<T>(int rddId, Class<T> type) implements Serializable {
@@ -47,6 +52,51 @@ public record Stored<T>(int rddId, Class<T> type) implements Serializable {
   /** Stores a partition on this executor, free to spill. Call it on a task's thread. */
   public void write(int partition, Iterator<T> pieces) {
     write(partition, pieces, StorageLevel.MEMORY_AND_DISK());
+    prepareToSend(partition);
+  }
+
+  /**
+   * Gives a large partition on an executor's heap a copy on disk. Spark sends that copy, where it
+   * would otherwise make a second one on the heap, and not count it.
+   */
+  public void prepareToSend(int partition) {
+    BlockManager blocks = SparkEnv.get().blockManager();
+    RDDBlockId id = new RDDBlockId(rddId, partition);
+    // The lock keeps readers from a file that is half written.
+    if (Heap.isDrivers() || blocks.blockInfoManager().lockForWriting(id, false).isEmpty()) {
+      return;
+    }
+    try {
+      MemoryStore memory = blocks.memoryStore();
+      if (memory.contains(id)
+          && memory.getSize(id) > Heap.usable() / 8
+          && !blocks.diskStore().contains(id)) {
+        copyToDisk(blocks, id);
+      }
+    } finally {
+      blocks.releaseLock(id, scala.Option.empty());
+    }
+  }
+
+  @SuppressWarnings("unchecked")
+  private void copyToDisk(BlockManager blocks, RDDBlockId id) {
+    scala.collection.Iterator<T> pieces =
+        untilKilled((scala.collection.Iterator<T>) blocks.memoryStore().getValues(id).get());
+    blocks
+        .diskStore()
+        .put(
+            id,
+            file -> {
+              blocks
+                  .serializerManager()
+                  .dataSerializeStream(
+                      id, Channels.newOutputStream(file), pieces, ScalaBridge.tag(type));
+              return BoxedUnit.UNIT;
+            });
+  }
+
+  private scala.collection.Iterator<T> untilKilled(scala.collection.Iterator<T> pieces) {
+    return new InterruptibleIterator<>(TaskContext.get(), pieces);
   }
 
   /** Takes a partition that this task has stored off the heap. */
@@ -69,7 +119,7 @@ public record Stored<T>(int rddId, Class<T> type) implements Serializable {
         .blockManager()
         .putIterator(
             new RDDBlockId(rddId, partition),
-            ScalaBridge.toScala(pieces),
+            untilKilled(ScalaBridge.toScala(pieces)),
             level,
             true,
             ScalaBridge.tag(type));
