@@ -12,6 +12,7 @@ from pyspark.ml.linalg import Vectors, VectorUDT
 from pyspark.sql.types import ArrayType, Row, StructType
 
 from spark_nccl import CollectiveError
+from spark_nccl._worker import frames
 
 
 def joined(group, df, *columns):
@@ -56,6 +57,15 @@ def test_many_blocks_are_joined_in_order(spark, group):
         return rank.count, bool((np.diff(ids) == 1).all())
 
     assert group.run(df, check) == [(30_000 // group.ranks, True)] * group.ranks
+
+
+@pytest.mark.parametrize("rows", [1100, 5100])
+def test_frames_are_cut_into_blocks_that_waste_no_heap(rows):
+    """The JVM gives an array of 1.1 MB two regions of 1 MiB."""
+    table = pa.table({"id": range(rows), "data": [bytes(1000)] * rows})
+    batches = list(frames.cut(table))
+    assert all(b.nbytes < 1 << 18 or 7 << 19 < b.nbytes < 1 << 22 for b in batches)
+    assert pa.Table.from_batches(batches) == table
 
 
 def test_a_rank_with_no_rows_has_the_width_and_the_type(spark, group, source):

@@ -19,10 +19,16 @@ _NESTED = sql.StructType, sql.ArrayType, sql.MapType, sql.UserDefinedType
 def to_blocks(result: object, schema: sql.StructType, link: Link) -> Iterator[bytes]:
     casts = Casts(link)
     for frame in result if isinstance(result, (list, tuple, Iterator)) else [result]:
-        table = _table(frame, schema, casts)
-        rows = max(1, _BLOCK_BYTES * len(table) // max(1, table.nbytes))
-        for batch in table.to_batches(rows) if len(table) else []:
+        for batch in cut(_table(frame, schema, casts)):
             yield blocks.write(casts.conform(batch.to_struct_array(), schema, ""))
+
+
+def cut(table: pa.Table) -> Iterator[pa.RecordBatch]:
+    """Each batch is a full block, or so small that the JVM packs it beside others."""
+    rows = max(1, _BLOCK_BYTES * len(table) // max(1, table.nbytes))
+    for batch in table.to_batches(rows) if len(table) else []:
+        step = rows if len(batch) == rows else max(1, rows // 16)
+        yield from (batch.slice(start, step) for start in range(0, len(batch), step))
 
 
 def _table(frame: Any, schema: sql.StructType, casts: Casts) -> pa.Table:  # noqa: ANN401

@@ -237,6 +237,23 @@ class HeapTest extends OnSurvivingExecutors {
     Ranks.run(group, comm -> Heap.claim(700 << 20, () -> "take it alone", "return less"));
   }
 
+  @Test
+  void aClaimCountsTheRanksInput() {
+    Dataset<Row> input = spark.range(0, 24_000, 1, 12).selectExpr("repeat('x', 10000) text");
+    StructType schema = input.schema();
+    assertThatThrownBy(
+            () ->
+                Sessions.group(spark, 1)
+                    .mapRanks(
+                        input,
+                        schema,
+                        rank -> {
+                          Heap.claim(560 << 20, () -> "take the result", "return less");
+                          return rank.partition();
+                        }))
+        .hasMessageContainingAll("Cannot take the result", "needs 789.");
+  }
+
   private long packedBytes() {
     return group.lastMetrics().orElseThrow().ranks().stream()
         .mapToLong(rank -> rank.bytes(Phase.PACK))

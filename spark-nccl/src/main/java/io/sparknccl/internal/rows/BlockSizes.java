@@ -21,9 +21,9 @@ public final class BlockSizes {
     this.most = most;
   }
 
-  /** Counts a row. A large one makes room for a few of its size at once. */
+  /** Counts a row. A large one makes room for eight of its size at once, so that blocks fill. */
   public void add(long rowBytes) {
-    seen = Math.max(seen + rowBytes, 16 * rowBytes);
+    seen = Math.max(seen + rowBytes, rowBytes > LEAST ? 64 * rowBytes : 0);
   }
 
   /** The power of two that the current block should stay under. */
@@ -36,7 +36,7 @@ public final class BlockSizes {
     return (int) Math.min(most, Math.max(LEAST, Long.highestOneBit(tableBytes / 4)));
   }
 
-  /** A sixteenth of the limit is for the header and the null masks. */
+  /** A sixteenth of the limit is for what the count misses, such as padding. */
   static boolean fit(long bytes, int limit) {
     return bytes <= limit / 16 * 15L;
   }

@@ -15,6 +15,11 @@ public final class BlockWriter {
   private final long[] bytes = new long[1];
   private final ColumnWriter root;
 
+  /** The header and the null masks, as they were when the values had {@link #measuredAt} bytes. */
+  private long overhead;
+
+  private long measuredAt;
+
   public BlockWriter(Layout layout) {
     this.layout = layout;
     this.root = new ColumnWriter(layout, bytes);
@@ -68,18 +73,27 @@ public final class BlockWriter {
   }
 
   private boolean hasRoomFor(long rowBytes, int limit) {
-    return BlockSizes.fit(bytes[0] + rowBytes, limit) && root.rows() < MAX_ROWS;
+    if (bytes[0] - measuredAt > limit / 4) {
+      measuredAt = bytes[0];
+      overhead = size() - measuredAt;
+    }
+    return BlockSizes.fit(bytes[0] + overhead + rowBytes, limit) && root.rows() < MAX_ROWS;
+  }
+
+  private long size() {
+    return BlockColumn.headerBytes(layout) + root.bodyBytes();
   }
 
   private byte[] drain() {
-    long header = BlockColumn.headerBytes(layout);
-    long size = header + root.bodyBytes();
+    long size = size();
     if (size > GrowingBytes.LIMIT) {
       throw GrowingBytes.tooLarge();
     }
     ByteBuffer block = ByteBuffer.allocate((int) size).order(ByteOrder.LITTLE_ENDIAN);
-    root.drainTo(block, (int) header);
+    root.drainTo(block, (int) BlockColumn.headerBytes(layout));
     bytes[0] = 0;
+    overhead = 0;
+    measuredAt = 0;
     return block.array();
   }
 }

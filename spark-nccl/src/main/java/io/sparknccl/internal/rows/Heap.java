@@ -35,6 +35,9 @@ public final class Heap {
   /** What all running tasks have reserved or borrowed. */
   private static final AtomicLong HELD = new AtomicLong();
 
+  /** The stored blocks that running tasks keep from eviction. */
+  private static final AtomicLong PINNED = new AtomicLong();
+
   private Heap() {}
 
   /** The most that a call may fill. The rest is for Spark and the collector. */
@@ -89,10 +92,15 @@ public final class Heap {
   public static void claim(long bytes, Supplier<String> action, String alternative) {
     if (bytes >= LEAST_RESERVATION) {
       TaskContext task = TaskContext.get();
-      long all = count(task, bytes);
-      require(all, action, alternative);
+      long all = count(HELD, task, bytes);
+      require(all + PINNED.get(), action, alternative);
       TaskMemory.hold(task, bytes, usable() - all);
     }
+  }
+
+  /** Tells {@link #claim} of stored blocks that stay on the heap until this task ends. */
+  public static void countPinned(long bytes) {
+    count(PINNED, TaskContext.get(), bytes);
   }
 
   /**
@@ -119,13 +127,13 @@ public final class Heap {
   }
 
   private static void hold(TaskContext task, long bytes) {
-    TaskMemory.hold(task, bytes, usable() - count(task, bytes));
+    TaskMemory.hold(task, bytes, usable() - count(HELD, task, bytes));
   }
 
-  /** Counts the bytes as held until the task ends, and returns what all tasks then hold. */
-  private static long count(TaskContext task, long bytes) {
-    long all = HELD.addAndGet(bytes);
-    task.addTaskCompletionListener((TaskCompletionListener) ended -> HELD.addAndGet(-bytes));
+  /** Adds the bytes to a total until the task ends, and returns the new total. */
+  private static long count(AtomicLong total, TaskContext task, long bytes) {
+    long all = total.addAndGet(bytes);
+    task.addTaskCompletionListener((TaskCompletionListener) ended -> total.addAndGet(-bytes));
     return all;
   }
 

@@ -79,6 +79,7 @@ final class HostRows implements ArrowColumn {
 
   long bytes() {
     return dataBytes
+        + (validity == null ? 0 : validity.length)
         + (long) Integer.BYTES * offsets.length
         + children.stream().mapToLong(HostRows::bytes).sum();
   }

@@ -3,11 +3,15 @@ package io.sparknccl.internal.rows;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
+import org.apache.spark.sql.catalyst.util.GenericArrayData;
 import org.apache.spark.sql.types.StructType;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -30,5 +34,31 @@ class BlockWriterTest {
         .hasSizeGreaterThan(2)
         .allMatch(block -> block.length + 16 > 1.4 * Integer.highestOneBit(block.length + 16));
     assertThat(blocks.get(blocks.size() - 2).length).isBetween(3_000_000, 4 << 20);
+  }
+
+  @Test
+  void nullMasksCountTowardsTheLimit() {
+    Object[] flags = new Object[1000];
+    Arrays.fill(flags, 1, flags.length, true);
+    List<byte[]> blocks = blocks("flags array<boolean>", 30_000, new GenericArrayData(flags));
+    assertThat(blocks.subList(0, blocks.size() - 1))
+        .hasSizeGreaterThan(2)
+        .allMatch(block -> block.length > 1.7 * Integer.highestOneBit(block.length));
+  }
+
+  /** Two rows of just under a third of a limit would leave the rest of it empty. */
+  @Test
+  void largeRowsFillTheirBlocks() {
+    List<byte[]> blocks = blocks("data binary", 20, new byte[660_000]);
+    assertThat(blocks.get(0).length).isBetween(3_200_000, 4 << 20);
+  }
+
+  private static List<byte[]> blocks(String column, int rows, Object value) {
+    List<byte[]> blocks = new ArrayList<>();
+    InternalRow row = new GenericInternalRow(new Object[] {value});
+    BlockWriter.blocks(
+            Layout.of(StructType.fromDDL(column)), Collections.nCopies(rows, row).iterator())
+        .forEachRemaining(blocks::add);
+    return blocks;
   }
 }

@@ -1,5 +1,6 @@
 package io.sparknccl.internal.stage.source;
 
+import io.sparknccl.internal.rows.Heap;
 import java.util.Iterator;
 import java.util.List;
 
@@ -15,10 +16,17 @@ public record Pieces<T>(PackedInput<T, ?> input, List<Integer> partitions) {
    * heap, and returns the bytes of the others, which Spark will not count once they are read.
    */
   public long pinLocal() {
+    long pinned = 0;
     long others = 0;
     for (int partition : partitions) {
-      others += input.stored().pin(partition) ? 0 : input.manifests().get(partition).bytes();
+      long bytes = input.manifests().get(partition).bytes();
+      if (input.stored().pin(partition)) {
+        pinned += bytes;
+      } else {
+        others += bytes;
+      }
     }
+    Heap.countPinned(pinned);
     return others;
   }
 
