@@ -68,6 +68,11 @@ def test_frames_are_cut_into_blocks_that_waste_no_heap(rows):
     assert pa.Table.from_batches(batches) == table
 
 
+def test_a_wide_frame_stays_one_block():
+    table = pa.table({str(i): np.zeros(100) for i in range(4000)})
+    assert [len(batch) for batch in frames.cut(table)] == [100]
+
+
 def test_a_rank_with_no_rows_has_the_width_and_the_type(spark, group, source):
     df = source(spark.range(0, 1, 1, 1).selectExpr("id", "array(1F, 2F, 3F) x"))
     found = group.run(df, lambda r: (r.numpy("x").shape, r.numpy("x").dtype, r.arrow().shape))

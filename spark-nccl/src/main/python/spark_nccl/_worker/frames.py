@@ -24,10 +24,12 @@ def to_blocks(result: object, schema: sql.StructType, link: Link) -> Iterator[by
 
 
 def cut(table: pa.Table) -> Iterator[pa.RecordBatch]:
-    """Each batch is a full block, or so small that the JVM packs it beside others."""
+    """Cuts full blocks, and the rest into ones so small that the JVM packs them beside others."""
     rows = max(1, _BLOCK_BYTES * len(table) // max(1, table.nbytes))
+    # Every block pads every column, which would outweigh the gain in a wide table.
+    few = rows if table.num_columns > 256 else max(1, rows // 16)
     for batch in table.to_batches(rows) if len(table) else []:
-        step = rows if len(batch) == rows else max(1, rows // 16)
+        step = rows if len(batch) == rows else few
         yield from (batch.slice(start, step) for start in range(0, len(batch), step))
 
 

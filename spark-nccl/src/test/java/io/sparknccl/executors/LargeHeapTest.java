@@ -32,8 +32,12 @@ class LargeHeapTest extends OnSurvivingExecutors {
         Sessions.cluster(
             2,
             Map.of(
-                "spark.memory.fraction", "0.83",
-                "spark.executor.extraJavaOptions", "-ea -XX:+UseG1GC -XX:G1HeapRegionSize=4m")),
+                "spark.memory.fraction",
+                "0.83",
+                "spark.rdd.compress",
+                "false",
+                "spark.executor.extraJavaOptions",
+                "-ea -XX:+UseG1GC -XX:G1HeapRegionSize=4m")),
         2);
   }
 

@@ -21,9 +21,17 @@ public final class BlockSizes {
     this.most = most;
   }
 
-  /** Counts a row. A large one makes room for eight of its size at once, so that blocks fill. */
+  /** Counts a row. */
   public void add(long rowBytes) {
-    seen = Math.max(seen + rowBytes, rowBytes > LEAST ? 64 * rowBytes : 0);
+    seen += rowBytes;
+    if (rowBytes > LEAST) {
+      growBeyond(rowBytes);
+    }
+  }
+
+  /** Lets blocks be at least eight times this size at once, so that it wastes little of them. */
+  void growBeyond(long bytes) {
+    seen = Math.max(seen, 64 * bytes);
   }
 
   /** The power of two that the current block should stay under. */

@@ -29,6 +29,8 @@ public final class BlockWriter {
   public static Iterator<byte[]> blocks(Layout layout, Iterator<InternalRow> rows) {
     BlockWriter writer = new BlockWriter(layout);
     BlockSizes sizes = new BlockSizes(TARGET_BYTES);
+    // Every block pads every column, by several times the column's header.
+    sizes.growBeyond(8L * BlockColumn.headerBytes(layout));
     return new Iterator<>() {
       @Override
       public boolean hasNext() {
@@ -75,7 +77,7 @@ public final class BlockWriter {
   private boolean hasRoomFor(long rowBytes, int limit) {
     if (bytes[0] - measuredAt > limit / 4) {
       measuredAt = bytes[0];
-      overhead = size() - measuredAt;
+      overhead = Math.min(size() - measuredAt, limit / 4);
     }
     return BlockSizes.fit(bytes[0] + overhead + rowBytes, limit) && root.rows() < MAX_ROWS;
   }

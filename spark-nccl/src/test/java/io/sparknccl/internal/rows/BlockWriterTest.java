@@ -1,5 +1,6 @@
 package io.sparknccl.internal.rows;
 
+import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.util.ArrayList;
@@ -51,6 +52,17 @@ class BlockWriterTest {
   void largeRowsFillTheirBlocks() {
     List<byte[]> blocks = blocks("data binary", 20, new byte[660_000]);
     assertThat(blocks.get(0).length).isBetween(3_200_000, 4 << 20);
+  }
+
+  @Test
+  void theColumnsPaddingStaysASmallPartOfAWideTable() {
+    Object[] values = new Object[5000];
+    Arrays.fill(values, 1.5);
+    String fields =
+        IntStream.range(0, 5000).mapToObj(i -> "c" + i + ": double").collect(joining(","));
+    List<byte[]> blocks =
+        blocks("wide struct<" + fields + ">", 100, new GenericInternalRow(values));
+    assertThat(blocks.stream().mapToInt(block -> block.length).sum()).isLessThan(4_800_000);
   }
 
   private static List<byte[]> blocks(String column, int rows, Object value) {
