@@ -13,12 +13,20 @@ import org.apache.spark.sql.catalyst.util.GenericArrayData;
 import org.apache.spark.sql.types.Decimal;
 import org.apache.spark.sql.types.DecimalType;
 import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.vectorized.ColumnarArray;
 import org.apache.spark.unsafe.Platform;
 import org.apache.spark.unsafe.types.UTF8String;
 import org.jspecify.annotations.Nullable;
 
 /** Reads blocks as Spark's internal rows. */
 public final class BlockReader {
+  /**
+   * An array of more bytes is read in place. Spark then needs twice its size in one piece, which a
+   * heap that is split by the block and a copy may not have. Rows for the driver, which must be
+   * serializable, are smaller.
+   */
+  private static final int MOST_COPIED_BYTES = 16 << 20;
+
   private BlockReader() {}
 
   /** Returns the rows of the blocks, made one at a time. */
@@ -104,6 +112,9 @@ public final class BlockReader {
     Layout.Kind kind = elements.layout().kind();
     // cuDF takes any byte but zero for true, so booleans are read one by one.
     if (kind.isPrimitive() && kind != Layout.Kind.BOOLEAN && elements.nulls() == 0) {
+      if ((long) (to - from) * kind.width() > MOST_COPIED_BYTES) {
+        return new ColumnarArray(new BlockVector(elements), from, to - from);
+      }
       int start = Platform.BYTE_ARRAY_OFFSET + elements.at(from);
       return UnsafeArrayData.fromPrimitiveArray(
           elements.block().array(), start, to - from, kind.width());

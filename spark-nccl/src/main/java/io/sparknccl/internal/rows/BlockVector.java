@@ -18,7 +18,7 @@ public final class BlockVector extends ColumnVector {
   private final ByteBuffer block;
   private final int dataAt;
 
-  private BlockVector(BlockColumn column) {
+  BlockVector(BlockColumn column) {
     super(column.layout().type());
     this.column = column;
     this.block = column.block();
