@@ -24,7 +24,9 @@ final class DenseTile extends Tile {
   }
 
   static List<DenseTile> cut(DenseBlock block, int firstRow, int outputs) {
-    int step = Math.max(1, Math.min(mostRows(outputs), VALUES / Math.max(1, block.features())));
+    // BLAS repacks the coefficients for each tile, which many outputs make costly.
+    int values = outputs < 16 ? VALUES : 4 * VALUES;
+    int step = Math.max(1, Math.min(mostRows(outputs), values / Math.max(1, block.features())));
     List<DenseTile> tiles = new ArrayList<>();
     for (int from = 0; from < block.rows(); from += step) {
       tiles.add(new DenseTile(block, from, firstRow + from, Math.min(step, block.rows() - from)));
