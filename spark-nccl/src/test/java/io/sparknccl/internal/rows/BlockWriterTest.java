@@ -5,8 +5,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.Collections;
 import java.util.List;
+import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
@@ -21,16 +21,12 @@ class BlockWriterTest {
   @ParameterizedTest
   @ValueSource(ints = {0, 13, 8000, 100_000, 1_000_000})
   void blocksStayJustUnderAPowerOfTwoAndGrowToFourMebibytes(int width) {
-    Layout layout = Layout.of(StructType.fromDDL("id int, data binary"));
     byte[] data = new byte[width];
-    List<byte[]> blocks = new ArrayList<>();
-    BlockWriter.blocks(
-            layout,
-            IntStream.range(0, 40_000_000 / (width + 8))
-                .<InternalRow>mapToObj(
-                    i -> new GenericInternalRow(new Object[] {i % 3 == 0 ? null : i, data}))
-                .iterator())
-        .forEachRemaining(blocks::add);
+    List<byte[]> blocks =
+        blocks(
+            "id int, data binary",
+            40_000_000 / (width + 8),
+            i -> new Object[] {i % 3 == 0 ? null : i, data});
     assertThat(blocks.subList(0, blocks.size() - 1))
         .hasSizeGreaterThan(2)
         .allMatch(block -> block.length + 16 > 1.4 * Integer.highestOneBit(block.length + 16));
@@ -41,7 +37,8 @@ class BlockWriterTest {
   void nullMasksCountTowardsTheLimit() {
     Object[] flags = new Object[1000];
     Arrays.fill(flags, 1, flags.length, true);
-    List<byte[]> blocks = blocks("flags array<boolean>", 30_000, new GenericArrayData(flags));
+    List<byte[]> blocks =
+        blocks("flags array<boolean>", 30_000, i -> new Object[] {new GenericArrayData(flags)});
     assertThat(blocks.subList(0, blocks.size() - 1))
         .hasSizeGreaterThan(2)
         .allMatch(block -> block.length > 1.7 * Integer.highestOneBit(block.length));
@@ -50,7 +47,7 @@ class BlockWriterTest {
   /** Two rows of just under a third of a limit would leave the rest of it empty. */
   @Test
   void largeRowsFillTheirBlocks() {
-    List<byte[]> blocks = blocks("data binary", 20, new byte[660_000]);
+    List<byte[]> blocks = blocks("data binary", 20, i -> new Object[] {new byte[660_000]});
     assertThat(blocks.get(0).length).isBetween(3_200_000, 4 << 20);
   }
 
@@ -61,15 +58,18 @@ class BlockWriterTest {
     String fields =
         IntStream.range(0, 5000).mapToObj(i -> "c" + i + ": double").collect(joining(","));
     List<byte[]> blocks =
-        blocks("wide struct<" + fields + ">", 100, new GenericInternalRow(values));
+        blocks(
+            "wide struct<" + fields + ">", 100, i -> new Object[] {new GenericInternalRow(values)});
     assertThat(blocks.stream().mapToInt(block -> block.length).sum()).isLessThan(4_800_000);
   }
 
-  private static List<byte[]> blocks(String column, int rows, Object value) {
+  private static List<byte[]> blocks(String columns, int rows, IntFunction<Object[]> values) {
     List<byte[]> blocks = new ArrayList<>();
-    InternalRow row = new GenericInternalRow(new Object[] {value});
     BlockWriter.blocks(
-            Layout.of(StructType.fromDDL(column)), Collections.nCopies(rows, row).iterator())
+            Layout.of(StructType.fromDDL(columns)),
+            IntStream.range(0, rows)
+                .<InternalRow>mapToObj(i -> new GenericInternalRow(values.apply(i)))
+                .iterator())
         .forEachRemaining(blocks::add);
     return blocks;
   }
