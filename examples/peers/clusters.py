@@ -50,11 +50,13 @@ def dynamic(arguments: argparse.Namespace) -> None:
     print("A warm all_reduce of 1,000 rows on 2 executors")
     cores = max(1, CORES // 2)
     found = []
-    # The driver's JVM keeps getting faster, so the first session only warms it.
+    # The driver's JVM keeps getting faster, so the first session only warms it, and the peer runs
+    # both before and after.
     for name, enabled in (
         ("warming", True),
         ("barrier stage", False),
         ("dynamic allocation", True),
+        ("barrier stage again", False),
     ):
         settings: dict[str, Any] = {"executor.cores": cores, "dynamicAllocation.enabled": enabled}
         settings["dynamicAllocation.shuffleTracking.enabled"] = True
@@ -64,7 +66,8 @@ def dynamic(arguments: argparse.Namespace) -> None:
             SparkCollectives(spark, 2) as group,
         ):
             found += medians({name: partial(add, group, spark.range(0, 1000, 1, 2))}, 80, 40)
-    print(f"  It takes {found[2] / found[1]:.2f} times as long")
+    _, before, allocated, after = found
+    print(f"  It takes {2 * allocated / (before + after):.2f} times as long")
 
 
 def add(group: SparkCollectives, rows: DataFrame) -> None:
