@@ -120,6 +120,47 @@ class CancellingTest {
   }
 
   @Test
+  void cancellingAllJobsEndsAQueuedCallToo() throws Exception {
+    Dataset<Row> endless = spark.range(0, 1L << 50, 1, 1).toDF();
+    Doomed running = new Doomed(() -> group.allReduce(endless, MAX, "id"));
+    awaitTasks();
+    Doomed queued = new Doomed(() -> group.allReduce(endless, MAX, "id"));
+    Faults.await(() -> context.statusTracker().getActiveJobIds().length == 2);
+    context.cancelAllJobs();
+    running.assertEnds("cancellation of all jobs");
+    queued.assertEnds("cancellation of all jobs");
+    Faults.await(() -> context.statusTracker().getActiveJobIds().length == 0);
+    assertEverySlotIsFree();
+  }
+
+  /** Spark cancels the job that started the shuffle, and forgets those that share it. */
+  @Test
+  void cancellingAllJobsEndsACallThatSharesAShuffle() throws Exception {
+    File released = new File(folder, "released");
+    JavaRDD<Integer> shuffled =
+        JavaSparkContext.fromSparkContext(context)
+            .parallelize(List.of(1), 1)
+            .map(
+                one -> {
+                  Faults.await(released::exists);
+                  return one;
+                })
+            .repartition(1);
+    try {
+      new Doomed(shuffled::count);
+      awaitTasks();
+      Doomed sharing = new Doomed(() -> group.aggregate(shuffled, 1, (sums, one) -> sums[0]++));
+      Faults.await(() -> context.statusTracker().getActiveJobIds().length == 2);
+      context.cancelAllJobs();
+      sharing.assertEnds("cancellation of all jobs");
+    } finally {
+      released.createNewFile();
+    }
+    Faults.await(() -> context.statusTracker().getActiveJobIds().length == 0);
+    assertEverySlotIsFree();
+  }
+
+  @Test
   void aQueuedCallThatGetsItsTurnLeavesNoJob() {
     Runnable call = () -> Ranks.run(group, comm -> Thread.sleep(300));
     CompletableFuture<Void> other = CompletableFuture.runAsync(call);

@@ -364,6 +364,10 @@ class DynamicAllocationTest {
     Faults.failsWithin(6, () -> Ranks.run(Sessions.group(spark, 3 * slots), comm -> {}))
         .hasMessageContaining("cancelled");
     spark.sparkContext().clearJobGroup();
+    CompletableFuture.delayedExecutor(1, TimeUnit.SECONDS)
+        .execute(spark.sparkContext()::cancelAllJobs);
+    Faults.failsWithin(5, () -> Ranks.run(Sessions.group(spark, 3 * slots), comm -> {}))
+        .hasMessageContaining("cancellation of all jobs");
     try (SparkCollectives impatient =
         Sessions.group(spark, 3 * slots, Map.of("spark.nccl.timeout", "2s"))) {
       assertThatThrownBy(() -> Ranks.run(impatient, comm -> {}))

@@ -4,14 +4,13 @@ import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.concurrent.Future;
 import java.util.stream.IntStream;
 import org.apache.spark.FutureAction;
-import org.apache.spark.JavaFutureActionWrapper;
 import org.apache.spark.JobArtifactSet;
 import org.apache.spark.SimpleFutureAction;
 import org.apache.spark.SparkContext;
 import org.apache.spark.TaskContext;
-import org.apache.spark.api.java.JavaFutureAction;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.scheduler.DAGScheduler;
 import org.apache.spark.scheduler.JobSubmitted;
@@ -32,7 +31,11 @@ public final class Submissions {
    * Starts a job with no task, which takes no slot and ends only when it is cancelled. Spark's own
    * methods would end it at once, so this hands it straight to the scheduler.
    */
-  public static FutureAction<?> submitEndless(SparkContext context) {
+  public static Future<?> submitEndless(SparkContext context) {
+    return new SubmittedJob<>(context, () -> endless(context));
+  }
+
+  private static FutureAction<BoxedUnit> endless(SparkContext context) {
     DAGScheduler scheduler = context.dagScheduler();
     int id = scheduler.nextJobId().getAndIncrement();
     JobWaiter<Object> waiter = new JobWaiter<>(scheduler, id, 1, (index, result) -> BoxedUnit.UNIT);
@@ -55,7 +58,11 @@ public final class Submissions {
    * As Spark's {@code collectAsync}, whose function is a Scala lambda. Spark parses the class file
    * around such a lambda for every job, which takes milliseconds.
    */
-  public static JavaFutureAction<List<byte[]>> collectAsync(RDD<byte[]> rdd) {
+  public static Future<List<byte[]>> collectAsync(RDD<byte[]> rdd) {
+    return new SubmittedJob<>(rdd.sparkContext(), () -> collect(rdd));
+  }
+
+  private static FutureAction<List<byte[]>> collect(RDD<byte[]> rdd) {
     byte[][][] results = new byte[rdd.getNumPartitions()][][];
     Function2<Object, Object, BoxedUnit> onResult =
         (index, result) -> {
@@ -76,7 +83,7 @@ public final class Submissions {
                 ScalaBridge.list(IntStream.range(0, results.length).boxed().toList()),
                 onResult,
                 atEnd);
-    return new JavaFutureActionWrapper<>(job, all -> all);
+    return job;
   }
 
   private static final class ToArray

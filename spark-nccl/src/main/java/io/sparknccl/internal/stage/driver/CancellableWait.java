@@ -1,12 +1,15 @@
 package io.sparknccl.internal.stage.driver;
 
+import static java.util.Objects.requireNonNull;
+
 import io.sparknccl.CollectiveException;
 import io.sparknccl.internal.shims.Submissions;
 import io.sparknccl.internal.stage.storage.Jobs;
 import java.util.Map;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.Lock;
-import org.apache.spark.FutureAction;
 import org.apache.spark.SparkContext;
 import org.jspecify.annotations.Nullable;
 
@@ -20,7 +23,7 @@ final class CancellableWait implements AutoCloseable {
 
   private final SparkContext context;
   private final String what;
-  private @Nullable FutureAction<?> pending;
+  private @Nullable Future<?> pending;
 
   /**
    * @param what is waited for, such as "executors"
@@ -35,6 +38,13 @@ final class CancellableWait implements AutoCloseable {
     try (CancellableWait wait = new CancellableWait(context, "another call")) {
       while (!calls.tryLock(POLL_MILLIS, TimeUnit.MILLISECONDS)) {
         wait.check();
+      }
+      // What cancelled this call may also have ended the one that held the lock.
+      try {
+        wait.throwIfCancelled();
+      } catch (CollectiveException e) {
+        calls.unlock();
+        throw e;
       }
     } catch (InterruptedException e) {
       throw Jobs.interrupted(e);
@@ -53,8 +63,8 @@ final class CancellableWait implements AutoCloseable {
 
   @Override
   public void close() {
-    if (pending != null && !pending.isCompleted() && !context.isStopped()) {
-      pending.cancel();
+    if (pending != null) {
+      pending.cancel(true);
     }
   }
 
@@ -68,8 +78,19 @@ final class CancellableWait implements AutoCloseable {
               context,
               Map.of(Jobs.DESCRIPTION, Jobs.describe(context, "waits for " + what)),
               () -> Submissions.submitEndless(context));
-    } else if (pending.isCompleted()) {
-      Throwable cause = pending.value().get().failed().get();
+    }
+    throwIfCancelled();
+  }
+
+  private void throwIfCancelled() {
+    try {
+      if (pending != null && pending.isDone()) {
+        pending.get();
+      }
+    } catch (InterruptedException e) {
+      throw Jobs.interrupted(e);
+    } catch (ExecutionException e) {
+      Throwable cause = requireNonNull(e.getCause());
       throw new CollectiveException("Cannot wait for " + what + ": " + cause.getMessage(), cause);
     }
   }

@@ -19,12 +19,12 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Future;
 import java.util.function.Supplier;
 import org.apache.spark.Dependency;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkContext;
 import org.apache.spark.TaskContext;
-import org.apache.spark.api.java.JavaFutureAction;
 import org.apache.spark.rdd.RDD;
 
 /** The ordinary stage that packs a call's input on every core. */
@@ -60,7 +60,7 @@ final class Pack {
     long start = System.nanoTime();
     Stored<T> stored = new Stored<>(pieces.id(), type);
     String description = Jobs.describe(context, call + ": pack");
-    JavaFutureAction<List<byte[]>> job =
+    Future<List<byte[]>> job =
         reading(
             () ->
                 Jobs.store(

@@ -18,11 +18,11 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import org.apache.commons.lang3.StringUtils;
 import org.apache.spark.SparkContext;
-import org.apache.spark.api.java.JavaFutureAction;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.resource.ResourceProfile;
 import org.jspecify.annotations.Nullable;
@@ -66,7 +66,7 @@ final class RankJob {
       // The shared queue drops events behind a slow listener, and the job would then never end.
       context.listenerBus().addToQueue(failures, "spark-nccl");
     }
-    JavaFutureAction<List<byte[]>> job = null;
+    Future<List<byte[]>> job = null;
     boolean succeeded = false;
     try {
       job = Jobs.store(ranks, report, profile, marked);
@@ -92,7 +92,7 @@ final class RankJob {
     }
   }
 
-  private Optional<List<byte[]>> poll(JavaFutureAction<List<byte[]>> job, long millis)
+  private Optional<List<byte[]>> poll(Future<List<byte[]>> job, long millis)
       throws InterruptedException {
     for (long waited = 0; jobError == null && waited < millis; waited += POLL_MILLIS) {
       // Read first, so that a cancellation, which also kills the tasks, is seen as one.
@@ -114,7 +114,7 @@ final class RankJob {
     return server.dismissAll(GRACE);
   }
 
-  private AttemptFailure explain(JavaFutureAction<List<byte[]>> job) throws InterruptedException {
+  private AttemptFailure explain(Future<List<byte[]>> job) throws InterruptedException {
     List<Member> running = stopRanks();
     Optional<Failure> verdict = round.failure();
     Kind kind = verdict.map(Failure::kind).orElse(Kind.CANCELLED);

@@ -7,11 +7,11 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
+import java.util.concurrent.Future;
 import java.util.function.Supplier;
 import java.util.regex.Pattern;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.apache.spark.SparkContext;
-import org.apache.spark.api.java.JavaFutureAction;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.resource.ResourceProfile;
 import org.apache.spark.storage.StorageLevel;
@@ -33,7 +33,7 @@ public final class Jobs {
    *
    * @param properties local properties for this job alone
    */
-  public static <T> JavaFutureAction<List<byte[]>> store(
+  public static <T> Future<List<byte[]>> store(
       RDD<T> rdd,
       ScalaBridge.PartitionFunction<T, byte[]> report,
       @Nullable ResourceProfile profile,

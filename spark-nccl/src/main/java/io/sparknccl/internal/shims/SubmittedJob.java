@@ -1,0 +1,115 @@
+package io.sparknccl.internal.shims;
+
+import java.util.UUID;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Supplier;
+import org.apache.spark.FutureAction;
+import org.apache.spark.JavaFutureActionWrapper;
+import org.apache.spark.SparkContext;
+import org.apache.spark.SparkException;
+import org.apache.spark.api.java.JavaFutureAction;
+import org.apache.spark.scheduler.DAGScheduler;
+import org.apache.spark.scheduler.JobFailed;
+import org.apache.spark.scheduler.SparkListenerJobEnd;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A Spark job, for one thread to watch, that {@code cancelAllJobs} always ends. Spark ends only the
+ * jobs that started a running stage, and forgets the others: they never finish, and cancelling one
+ * by its id stops the SparkContext.
+ */
+final class SubmittedJob<T> implements Future<T> {
+  private static final long POLL_NANOS = 50_000_000;
+
+  private final SparkContext context;
+  private final String tag = "spark-nccl-job-" + UUID.randomUUID();
+  private final JavaFutureAction<T> job;
+  private final int id;
+  private @Nullable SparkException cancellation;
+
+  SubmittedJob(SparkContext context, Supplier<FutureAction<T>> submit) {
+    this.context = context;
+    context.addJobTag(tag);
+    try {
+      this.job = new JavaFutureActionWrapper<>(submit.get(), result -> result);
+    } finally {
+      context.removeJobTag(tag);
+    }
+    this.id = job.jobIds().get(0);
+  }
+
+  @Override
+  public boolean cancel(boolean mayInterrupt) {
+    if (isDone() || context.isStopped()) {
+      return false;
+    }
+    context.cancelJobsWithTag(tag);
+    return true;
+  }
+
+  /** A cancelled job fails, as any other does. */
+  @Override
+  public boolean isCancelled() {
+    return false;
+  }
+
+  @Override
+  public boolean isDone() {
+    return job.isDone() || endIfForgotten();
+  }
+
+  @Override
+  public T get() throws InterruptedException, ExecutionException {
+    while (true) {
+      try {
+        return get(POLL_NANOS, TimeUnit.NANOSECONDS);
+      } catch (TimeoutException stillRunning) {
+        // Spark gives no notice when it forgets a job, so look again.
+      }
+    }
+  }
+
+  @Override
+  public T get(long timeout, TimeUnit unit)
+      throws InterruptedException, ExecutionException, TimeoutException {
+    try {
+      return job.get(timeout, unit);
+    } catch (TimeoutException e) {
+      if (endIfForgotten()) {
+        throw new ExecutionException(cancellation);
+      }
+      throw e;
+    }
+  }
+
+  private boolean endIfForgotten() {
+    if (cancellation == null && seemsForgotten()) {
+      // The scheduler's thread may have been moving the entries of its map.
+      LockSupport.parkNanos(10_000_000);
+      if (seemsForgotten()) {
+        cancellation =
+            new SparkException("Job " + id + " cancelled as part of cancellation of all jobs");
+        context
+            .listenerBus()
+            .post(
+                new SparkListenerJobEnd(
+                    id, System.currentTimeMillis(), new JobFailed(cancellation)));
+      }
+    }
+    return cancellation != null;
+  }
+
+  /** A job is active before it is announced, and one that ends loses its stages first. */
+  private boolean seemsForgotten() {
+    DAGScheduler scheduler = context.dagScheduler();
+    return scheduler != null
+        && !context.isStopped()
+        && context.statusTracker().getJobInfo(id).isDefined()
+        && !scheduler.jobIdToActiveJob().contains(id)
+        && scheduler.jobIdToStageIds().contains(id);
+  }
+}
