@@ -1,10 +1,10 @@
 package io.sparknccl.ml;
 
 import io.sparknccl.CallMetrics;
+import io.sparknccl.internal.ml.ClassifierSummary;
 import io.sparknccl.internal.ml.Estimators;
 import io.sparknccl.internal.ml.RankParams;
 import io.sparknccl.internal.ml.Recipe;
-import io.sparknccl.internal.ml.Summaries;
 import io.sparknccl.internal.ml.algorithms.HingeTrainer;
 import io.sparknccl.internal.ml.algorithms.LinearSolution;
 import io.sparknccl.internal.ml.algorithms.Penalty;
@@ -139,7 +139,7 @@ public final class CollectiveLinearSVC extends LinearSVC {
     LinearSVCModel model =
         new LinearSVCModel(uid(), solution.slopes().compressed(), solution.intercept());
     copyValues(model, ParamMap.empty()).setParent(this);
-    Summaries.attach(model, data, solution.history());
+    ClassifierSummary.attach(model, data, solution.history());
     return model;
   }
 

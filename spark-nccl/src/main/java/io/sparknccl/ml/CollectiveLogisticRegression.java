@@ -1,12 +1,12 @@
 package io.sparknccl.ml;
 
 import io.sparknccl.CallMetrics;
+import io.sparknccl.internal.ml.ClassifierSummary;
 import io.sparknccl.internal.ml.Estimators;
 import io.sparknccl.internal.ml.Fit;
 import io.sparknccl.internal.ml.LogisticConstraints;
 import io.sparknccl.internal.ml.RankParams;
 import io.sparknccl.internal.ml.Recipe;
-import io.sparknccl.internal.ml.Summaries;
 import io.sparknccl.internal.ml.algorithms.LinearSolution;
 import io.sparknccl.internal.ml.algorithms.LogisticTrainer;
 import io.sparknccl.internal.ml.algorithms.Penalty;
@@ -188,7 +188,7 @@ public final class CollectiveLogisticRegression extends LogisticRegression {
             fit.trainer().classes(),
             fit.trainer().multinomial());
     copyValues(model, ParamMap.empty()).setParent(this);
-    Summaries.attach(model, data, fit.result().history());
+    ClassifierSummary.attach(model, data, fit.result().history());
     return model;
   }
 

@@ -2,6 +2,7 @@ package io.sparknccl.internal.shims;
 
 import java.lang.reflect.Field;
 import java.lang.reflect.Modifier;
+import java.util.Arrays;
 import java.util.Map;
 import java.util.Optional;
 import org.apache.commons.lang3.reflect.FieldUtils;
@@ -12,14 +13,15 @@ public final class Instances {
   private Instances() {}
 
   /**
-   * Returns an object whose final fields have these values, or nothing if this version of Spark
+   * Returns an object whose constant fields have these values, or nothing if this version of Spark
    * gives it one that is not among them. Scala's lazy values are computed when asked for, as ever.
    */
   public static <T> Optional<T> withFields(Class<T> type, Map<String, Object> values) {
     T instance = ObjenesisHelper.newInstance(type);
     for (Field field : FieldUtils.getAllFields(type)) {
-      if (Modifier.isFinal(field.getModifiers()) && !Modifier.isStatic(field.getModifiers())) {
-        Object value = values.get(field.getName());
+      if (isConstant(field)) {
+        // Scala puts a trait's name before those of its private fields.
+        Object value = values.get(field.getName().substring(field.getName().lastIndexOf('$') + 1));
         if (value == null) {
           return Optional.empty();
         }
@@ -31,5 +33,14 @@ public final class Instances {
       }
     }
     return Optional.of(instance);
+  }
+
+  /** In Scala 2.13 a trait's constant is not final, and is known by its setter. */
+  private static boolean isConstant(Field field) {
+    String setter = "$_setter_$" + field.getName() + "_$eq";
+    return !Modifier.isStatic(field.getModifiers())
+        && (Modifier.isFinal(field.getModifiers())
+            || Arrays.stream(field.getDeclaringClass().getDeclaredMethods())
+                .anyMatch(method -> method.getName().endsWith(setter)));
   }
 }
