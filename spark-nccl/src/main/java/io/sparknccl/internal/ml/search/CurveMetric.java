@@ -47,6 +47,24 @@ public record CurveMetric(boolean roc, Predictor.Output output) implements Metri
     }
   }
 
+  /**
+   * A tally with its sums.
+   *
+   * @param outranking the weight of the positives above a negative, on average, with half of a tie
+   */
+  private record Range(Tally tally, double positives, double negatives, double outranking) {
+    static Range of(Tally tally) {
+      double negatives = Arrays.stream(tally.negatives()).sum();
+      double hits = 0;
+      double outranking = 0;
+      for (int i = tally.scores().length - 1; negatives > 0 && i >= 0; i--) {
+        hits += tally.positives()[i];
+        outranking += tally.negatives()[i] / negatives * (hits - tally.positives()[i] / 2);
+      }
+      return new Range(tally, Arrays.stream(tally.positives()).sum(), negatives, outranking);
+    }
+  }
+
   @Override
   public Total measure(Validation rows, double[] scores) {
     Tally own =
@@ -54,7 +72,10 @@ public record CurveMetric(boolean roc, Predictor.Output output) implements Metri
             scores,
             row -> rows.labels()[row] > 0.5 ? rows.weights()[row] : 0,
             row -> rows.labels()[row] > 0.5 ? 0 : rows.weights()[row]);
-    return comm -> area(comm, comm.size() == 1 ? own : exchange(comm, own));
+    // Several models are measured at once, and then totalled in turn. So a lone rank's work is
+    // here.
+    Range whole = Range.of(own);
+    return comm -> area(comm, comm.size() == 1 ? whole : Range.of(exchange(comm, own)));
   }
 
   /** Gives rank 0 the lowest range of all ranks' scores, and so on. */
@@ -95,15 +116,10 @@ public record CurveMetric(boolean roc, Predictor.Output output) implements Metri
     return Tally.of(swap.apply(scores), i -> positives[i], i -> negatives[i]);
   }
 
-  /** Adds trapezoids, from the highest score down. */
-  private double area(Communicator comm, Tally own) {
+  private double area(Communicator comm, Range own) {
     double[] all =
         comm.allGather(
-            new double[] {
-              Arrays.stream(own.positives()).sum(),
-              Arrays.stream(own.negatives()).sum(),
-              own.scores().length
-            });
+            new double[] {own.positives(), own.negatives(), own.tally().scores().length});
     ToDoubleBiFunction<Integer, Integer> from =
         (rank, kind) ->
             IntStream.range(rank, comm.size()).mapToDouble(r -> all[3 * r + kind]).sum();
@@ -115,19 +131,25 @@ public record CurveMetric(boolean roc, Predictor.Output output) implements Metri
     double hits = from.applyAsDouble(comm.rank() + 1, 0);
     double misses = from.applyAsDouble(comm.rank() + 1, 1);
     boolean highest = from.applyAsDouble(comm.rank() + 1, 2) == 0;
+    double area =
+        roc
+            ? own.negatives() / negatives * (hits + own.outranking())
+            : underPrecision(own.tally(), hits, misses, highest);
+    return comm.allReduce(new double[] {area}, ReduceOp.SUM)[0] / positives;
+  }
+
+  /** Adds trapezoids, from the highest score down. */
+  private static double underPrecision(Tally own, double hits, double misses, boolean highest) {
     double area = 0;
     for (int i = own.scores().length - 1; i >= 0; i--, highest = false) {
       double before = precision(hits, misses);
       hits += own.positives()[i];
       misses += own.negatives()[i];
+      double after = precision(hits, misses);
       // Spark's curve of precision starts level.
-      area +=
-          roc
-              ? own.negatives()[i] / negatives * (hits - own.positives()[i] / 2)
-              : own.positives()[i]
-                  * (highest ? precision(hits, misses) : (before + precision(hits, misses)) / 2);
+      area += own.positives()[i] * (highest ? after : (before + after) / 2);
     }
-    return comm.allReduce(new double[] {area}, ReduceOp.SUM)[0] / positives;
+    return area;
   }
 
   private static double precision(double hits, double misses) {
