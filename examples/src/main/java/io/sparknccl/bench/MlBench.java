@@ -1,5 +1,6 @@
 package io.sparknccl.bench;
 
+import dev.ludovic.netlib.blas.BLAS;
 import io.sparknccl.Phase;
 import io.sparknccl.RankMetrics;
 import io.sparknccl.cli.GroupCommand;
@@ -160,6 +161,9 @@ final class MlBench extends GroupCommand {
               + " sparse features.");
     }
     out.printf("%d cores; %s%n", spark.sparkContext().defaultParallelism(), group);
+    out.printf(
+        "The driver's BLAS is %s, with OMP_NUM_THREADS=%s%n",
+        BLAS.getInstance().getClass().getSimpleName(), System.getenv("OMP_NUM_THREADS"));
     boolean agree = true;
     for (long rows : rowCounts) {
       for (boolean sparse : List.of(false, true)) {
