@@ -18,7 +18,7 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 from python_ranks import FEATURES, medians, require
 
-from spark_nccl import SparkCollectives, ml
+from spark_nccl import RankMetrics, SparkCollectives, ml
 
 ROOT = Path(__file__).resolve().parents[2]
 CORES = os.cpu_count() or 1
@@ -39,11 +39,14 @@ def start(arguments: argparse.Namespace, master: str, **settings: object) -> Spa
     return builder.getOrCreate()
 
 
-def fit(data: DataFrame, source: str) -> None:
+def fit(data: DataFrame, source: str) -> RankMetrics:
     estimator = ml.LogisticRegression(tol=0, maxIter=100, regParam=0.01)
     model = estimator.fit(data)
-    require(getattr(estimator.lastMetrics(), "source", None), source)
+    metrics = estimator.lastMetrics()
+    assert metrics is not None
+    require(metrics.source, source)
     require(int(model.coefficients.toArray().argmax()), 0)
+    return metrics.slowest
 
 
 def dynamic(arguments: argparse.Namespace) -> None:
@@ -113,13 +116,18 @@ def accelerator(arguments: argparse.Namespace) -> None:
         labels.write.parquet(f"{folder}/labels")
         joined = features.join(spark.read.parquet(f"{folder}/labels").hint("broadcast"), "id")
 
+        latest: dict[str, RankMetrics] = {}
+
         def through(source: str) -> None:
             spark.conf.set("spark.nccl.source", "rows" if source == "rows" else "auto")
-            fit(joined, source)
+            latest[source] = fit(joined, source)
 
         works: dict[str, Any] = {name: partial(through, name) for name in ("rows", "plugin")}
         slow, fast = medians(works, 2, 3)
     print(f"  Faster by {slow / fast:.1f}x")
+    for source, rank in latest.items():
+        split = ", ".join(f"{phase} {1e3 * seconds:.0f}" for phase, seconds in rank.seconds.items())
+        print(f"  The last fit from {source}, ms: {split}")
 
 
 def main() -> None:
