@@ -1,5 +1,6 @@
 package io.sparknccl.internal.shims;
 
+import com.codahale.metrics.Timer;
 import java.util.UUID;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
@@ -26,6 +27,7 @@ final class SubmittedJob<T> implements Future<T> {
   private static final long POLL_NANOS = 50_000_000;
 
   private final SparkContext context;
+  private final DAGScheduler scheduler;
   private final String tag = "spark-nccl-job-" + UUID.randomUUID();
   private final JavaFutureAction<T> job;
   private final int id;
@@ -33,6 +35,7 @@ final class SubmittedJob<T> implements Future<T> {
 
   SubmittedJob(SparkContext context, Supplier<FutureAction<T>> submit) {
     this.context = context;
+    this.scheduler = context.dagScheduler();
     context.addJobTag(tag);
     try {
       this.job = new JavaFutureActionWrapper<>(submit.get(), result -> result);
@@ -87,28 +90,39 @@ final class SubmittedJob<T> implements Future<T> {
   }
 
   private boolean endIfForgotten() {
-    if (cancellation == null && seemsForgotten()) {
-      // The scheduler's thread may have been moving the entries of its map.
-      LockSupport.parkNanos(10_000_000);
-      if (seemsForgotten()) {
-        cancellation =
-            new SparkException("Job " + id + " cancelled as part of cancellation of all jobs");
-        context
-            .listenerBus()
-            .post(
-                new SparkListenerJobEnd(
-                    id, System.currentTimeMillis(), new JobFailed(cancellation)));
-      }
+    if (cancellation == null && isForgotten()) {
+      cancellation =
+          new SparkException("Job " + id + " cancelled as part of cancellation of all jobs");
+      context
+          .listenerBus()
+          .post(
+              new SparkListenerJobEnd(id, System.currentTimeMillis(), new JobFailed(cancellation)));
     }
     return cancellation != null;
   }
 
-  /** A job is active before it is announced, and one that ends loses its stages first. */
-  private boolean seemsForgotten() {
-    DAGScheduler scheduler = context.dagScheduler();
-    return scheduler != null
-        && !context.isStopped()
-        && context.statusTracker().getJobInfo(id).isDefined()
+  /** A job also looks so while the scheduler takes it in, so this waits for that event to end. */
+  private boolean isForgotten() {
+    if (!hasOnlyStages()) {
+      return false;
+    }
+    Timer events = scheduler.metricsSource().messageProcessingTimer();
+    long handled = events.getCount();
+    // An idle scheduler needs an event to count. No job has this tag.
+    context.cancelJobsWithTag(tag + "-unused");
+    long start = System.nanoTime();
+    while (events.getCount() == handled) {
+      if (System.nanoTime() - start > POLL_NANOS) {
+        return false;
+      }
+      LockSupport.parkNanos(200_000);
+    }
+    return hasOnlyStages();
+  }
+
+  /** A job that ends in the usual way loses its stages before it stops being active. */
+  private boolean hasOnlyStages() {
+    return !context.isStopped()
         && !scheduler.jobIdToActiveJob().contains(id)
         && scheduler.jobIdToStageIds().contains(id);
   }
