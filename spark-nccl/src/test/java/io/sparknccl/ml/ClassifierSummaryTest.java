@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.within;
 import io.sparknccl.internal.shims.ScalaBridge;
 import io.sparknccl.testing.Contract;
 import io.sparknccl.testing.Sessions;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
@@ -15,10 +16,14 @@ import org.apache.spark.ml.Estimator;
 import org.apache.spark.ml.Model;
 import org.apache.spark.ml.classification.BinaryClassificationSummary;
 import org.apache.spark.ml.classification.ClassificationSummary;
+import org.apache.spark.ml.classification.LogisticRegressionModel;
 import org.apache.spark.ml.util.HasTrainingSummary;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
 import org.apache.spark.util.LongAccumulator;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -37,7 +42,7 @@ class ClassifierSummaryTest {
   /** Spark merges this many scores into bins, whose edges only in one partition are not random. */
   @ParameterizedTest
   @MethodSource("classifiers")
-  void itsNumbersAreSparksAndAShuffleRunsOnce(
+  void itsNumbersAreSparksAndTakeOneQuery(
       Estimator<?> estimator, int classes, Map<String, Object> parameters) {
     List<Row> rows = Data.rows(2500, 3, classes, Data.Storage.MIXED);
     LongAccumulator read = Sessions.contract().sparkContext().longAccumulator();
@@ -53,7 +58,8 @@ class ClassifierSummaryTest {
     Fits.with(estimator, Map.of("numRanks", 2, "maxIter", 5));
     Model<?> model = Fits.fit(estimator, parameters, shuffled);
     assertThat(((HasTrainingSummary<?>) SerializationUtils.clone(model)).hasSummary()).isTrue();
-    assertThat(read.value()).isEqualTo(rows.size());
+    // The shuffle runs for the fit, and for the summary.
+    assertThat(read.value()).isEqualTo(2L * rows.size());
 
     ClassificationSummary actual =
         (ClassificationSummary) ((HasTrainingSummary<?>) model).summary();
@@ -67,6 +73,23 @@ class ClassifierSummaryTest {
       BinaryClassificationSummary sparks = (BinaryClassificationSummary) expected;
       assertThat(ours.areaUnderROC()).isCloseTo(sparks.areaUnderROC(), within(1e-12));
       assertThat(ours.roc().count()).isEqualTo(sparks.roc().count()).isLessThan(rows.size());
+    }
+  }
+
+  @Test
+  void itLeavesOutRowsThatAreWrittenAfterTheFit(@TempDir Path folder) {
+    SparkSession spark = Sessions.contract();
+    List<Row> rows = Data.rows(200, 3, 2, Data.Storage.DENSE);
+    Data.frame(rows, 2).write().option("path", folder.resolve("t").toString()).saveAsTable("grows");
+    try {
+      LogisticRegressionModel model =
+          new CollectiveLogisticRegression().setMaxIter(5).fit(spark.table("grows"));
+      Data.frame(Data.relabel(rows, label -> 1 - label), 2).write().insertInto("grows");
+      assertThat(model.summary().accuracy())
+          .isEqualTo(model.evaluate(Data.frame(rows, 2)).accuracy())
+          .isNotEqualTo(0.5);
+    } finally {
+      spark.sql("DROP TABLE grows");
     }
   }
 }

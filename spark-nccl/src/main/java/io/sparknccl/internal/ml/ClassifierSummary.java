@@ -1,16 +1,15 @@
 package io.sparknccl.internal.ml;
 
-import static org.apache.spark.ml.functions.vector_to_array;
 import static org.apache.spark.sql.functions.col;
 import static org.apache.spark.sql.functions.lit;
 
-import io.sparknccl.internal.shims.DeferredRdd;
 import io.sparknccl.internal.shims.Instances;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
+import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.ml.classification.BinaryLogisticRegressionTrainingSummaryImpl;
 import org.apache.spark.ml.classification.ClassificationModel;
 import org.apache.spark.ml.classification.LinearSVCModel;
@@ -18,25 +17,27 @@ import org.apache.spark.ml.classification.LinearSVCTrainingSummaryImpl;
 import org.apache.spark.ml.classification.LogisticRegressionModel;
 import org.apache.spark.ml.classification.LogisticRegressionTrainingSummary;
 import org.apache.spark.ml.classification.LogisticRegressionTrainingSummaryImpl;
+import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.mllib.evaluation.BinaryClassificationMetrics;
 import org.apache.spark.mllib.evaluation.MulticlassMetrics;
 import org.apache.spark.rdd.RDD;
-import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
-import org.apache.spark.sql.Encoder;
-import org.apache.spark.sql.Encoders;
 import org.apache.spark.sql.Row;
 import scala.Option;
 import scala.Product;
+import scala.Tuple3;
 
 /**
- * Gives a classifier MLlib's training summary, with queries that are planned when they are read.
- * MLlib's constructors plan them at once, which runs the input's shuffles and broadcasts twice
- * more.
+ * Gives a classifier MLlib's training summary. Planning a query runs its input's shuffles and
+ * broadcasts, so this plans one where MLlib's constructors plan two. It cannot wait until the
+ * summary is read, since the plan would then take in files that were written after the fit.
  */
 public final class ClassifierSummary {
   /** As in MLlib's summaries. */
   private static final int BINS = 1000;
+
+  private static final int PREDICTION = 2;
+  private static final int SCORE = 3;
 
   private final ClassificationModel<?, ?> model;
   private final String scores;
@@ -79,7 +80,7 @@ public final class ClassifierSummary {
   }
 
   private LogisticRegressionTrainingSummary binary() {
-    return deferred(BinaryLogisticRegressionTrainingSummaryImpl.class)
+    return withOneQuery(BinaryLogisticRegressionTrainingSummaryImpl.class)
         .orElseGet(
             () ->
                 new BinaryLogisticRegressionTrainingSummaryImpl(
@@ -93,7 +94,7 @@ public final class ClassifierSummary {
   }
 
   private LogisticRegressionTrainingSummary multinomial() {
-    return deferred(LogisticRegressionTrainingSummaryImpl.class)
+    return withOneQuery(LogisticRegressionTrainingSummaryImpl.class)
         .orElseGet(
             () ->
                 new LogisticRegressionTrainingSummaryImpl(
@@ -107,7 +108,7 @@ public final class ClassifierSummary {
   }
 
   private LinearSVCTrainingSummaryImpl svc() {
-    return deferred(LinearSVCTrainingSummaryImpl.class)
+    return withOneQuery(LinearSVCTrainingSummaryImpl.class)
         .orElseGet(
             () ->
                 new LinearSVCTrainingSummaryImpl(
@@ -122,7 +123,7 @@ public final class ClassifierSummary {
   /**
    * Returns nothing on a version of Spark whose summary has fields other than those of 3.5 to 4.3.
    */
-  private <T> Optional<T> deferred(Class<T> type) {
+  private <T> Optional<T> withOneQuery(Class<T> type) {
     Map<String, Object> fields = new HashMap<>();
     fields.put("predictions", predictions);
     fields.put("sparkSession", predictions.sparkSession());
@@ -133,26 +134,29 @@ public final class ClassifierSummary {
     fields.put("featuresCol", model.getFeaturesCol());
     fields.put("weightCol", weights);
     fields.put("objectiveHistory", history);
-    fields.put("multiclassMetrics", new MulticlassMetrics(labelled(col(model.getPredictionCol()))));
-    Column positive = vector_to_array(col(scores), "float64").getItem(1);
-    fields.put("binaryMetrics", new BinaryClassificationMetrics(labelled(positive), BINS));
+    JavaRDD<Row> rows = Summaries.reading(predictions, numbers()::javaRDD);
+    fields.put("multiclassMetrics", new MulticlassMetrics(labelled(rows, PREDICTION)));
+    fields.put("binaryMetrics", new BinaryClassificationMetrics(labelled(rows, SCORE), BINS));
     return Instances.withFields(type, fields);
   }
 
-  /** Returns each row's value with its label and its weight. */
-  @SuppressWarnings("unchecked")
-  private RDD<Product> labelled(Column value) {
-    Column label = col(model.getLabelCol()).cast("double");
-    Column weight =
-        List.of(predictions.columns()).contains(weights) ? col(weights).cast("double") : lit(1.0);
-    return new DeferredRdd<>(
-        predictions.sparkSession().sparkContext(),
-        Product.class,
-        () -> {
-          Encoder<Double> number = Encoders.DOUBLE();
-          Dataset<Row> triples =
-              predictions.select(value.as("value"), label.as("label"), weight.as("weight"));
-          return (RDD<Product>) (RDD<?>) triples.as(Encoders.tuple(number, number, number)).rdd();
-        });
+  private Dataset<Row> numbers() {
+    return predictions.select(
+        col(model.getLabelCol()).cast("double"),
+        List.of(predictions.columns()).contains(weights) ? col(weights).cast("double") : lit(1.0),
+        col(model.getPredictionCol()),
+        model.numClasses() <= 2 ? col(scores) : lit(null));
+  }
+
+  /** Returns each row's prediction or score, with its label and its weight. */
+  private static RDD<Product> labelled(JavaRDD<Row> numbers, int column) {
+    return numbers
+        .<Product>map(
+            row ->
+                new Tuple3<>(
+                    row.get(column) instanceof Vector both ? both.apply(1) : row.getDouble(column),
+                    row.getDouble(0),
+                    row.getDouble(1)))
+        .rdd();
   }
 }

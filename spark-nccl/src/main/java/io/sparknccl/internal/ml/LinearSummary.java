@@ -4,7 +4,6 @@ import io.sparknccl.internal.ml.algorithms.LinearSolution;
 import io.sparknccl.internal.ml.algorithms.RegressionSums;
 import io.sparknccl.internal.shims.Instances;
 import io.sparknccl.internal.shims.ScalaBridge;
-import io.sparknccl.internal.stage.storage.Jobs;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
@@ -90,16 +89,12 @@ public record LinearSummary(LinearRegressionModel model, Dataset<?> data, Linear
   }
 
   private void leaveToSpark() {
-    try {
-      Jobs.cancelOnFailure(
-          data.sparkSession().sparkContext(),
-          () -> {
-            construct();
-            return model;
-          });
-    } catch (Exception e) {
-      throw Jobs.unreadable(e);
-    }
+    Summaries.reading(
+        data,
+        () -> {
+          construct();
+          return model;
+        });
   }
 
   private void construct() {

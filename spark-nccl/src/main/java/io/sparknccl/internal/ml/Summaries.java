@@ -1,8 +1,10 @@
 package io.sparknccl.internal.ml;
 
 import io.sparknccl.internal.ml.algorithms.GlmTrainer;
+import io.sparknccl.internal.stage.storage.Jobs;
 import java.util.Objects;
 import java.util.UUID;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.apache.commons.lang3.StringUtils;
 import org.apache.spark.ml.Model;
@@ -53,6 +55,15 @@ public final class Summaries {
       }
     }
     return rows;
+  }
+
+  /** Runs a step in which Spark may read the rows, and reports its failure as the fit's own. */
+  static <T> T reading(Dataset<?> data, Supplier<T> step) {
+    try {
+      return Jobs.cancelOnFailure(data.sparkSession().sparkContext(), step);
+    } catch (Exception e) {
+      throw Jobs.unreadable(e);
+    }
   }
 
   /** Returns a copy that writes the output columns that the user has turned off. */
