@@ -2,6 +2,7 @@ package io.sparknccl.internal.shims;
 
 import com.codahale.metrics.Timer;
 import java.util.UUID;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
@@ -29,6 +30,7 @@ final class SubmittedJob<T> implements Future<T> {
   private final SparkContext context;
   private final DAGScheduler scheduler;
   private final String tag = "spark-nccl-job-" + UUID.randomUUID();
+  private final FutureAction<T> action;
   private final JavaFutureAction<T> job;
   private final int id;
   private @Nullable SparkException cancellation;
@@ -38,10 +40,11 @@ final class SubmittedJob<T> implements Future<T> {
     this.scheduler = context.dagScheduler();
     context.addJobTag(tag);
     try {
-      this.job = new JavaFutureActionWrapper<>(submit.get(), result -> result);
+      this.action = submit.get();
     } finally {
       context.removeJobTag(tag);
     }
+    this.job = new JavaFutureActionWrapper<>(action, result -> result);
     this.id = job.jobIds().get(0);
   }
 
@@ -54,10 +57,14 @@ final class SubmittedJob<T> implements Future<T> {
     return true;
   }
 
-  /** A cancelled job fails, as any other does. */
+  /** Whether {@link #cancel} has ended it. A job that someone else cancels fails instead. */
   @Override
   public boolean isCancelled() {
-    return false;
+    return action
+        .value()
+        .exists(
+            end ->
+                end.isFailure() && String.valueOf(end.failed().get().getMessage()).contains(tag));
   }
 
   @Override
@@ -81,6 +88,11 @@ final class SubmittedJob<T> implements Future<T> {
       throws InterruptedException, ExecutionException, TimeoutException {
     try {
       return job.get(timeout, unit);
+    } catch (ExecutionException e) {
+      if (isCancelled()) {
+        throw new CancellationException();
+      }
+      throw e;
     } catch (TimeoutException e) {
       if (endIfForgotten()) {
         throw new ExecutionException(cancellation);

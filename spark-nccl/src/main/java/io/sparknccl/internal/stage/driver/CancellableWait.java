@@ -6,9 +6,11 @@ import io.sparknccl.CollectiveException;
 import io.sparknccl.internal.shims.Submissions;
 import io.sparknccl.internal.stage.storage.Jobs;
 import java.util.Map;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 import java.util.concurrent.locks.Lock;
 import org.apache.spark.SparkContext;
 import org.jspecify.annotations.Nullable;
@@ -35,19 +37,19 @@ final class CancellableWait implements AutoCloseable {
 
   /** Takes the lock under which calls run. */
   static void lock(SparkContext context, Lock calls) {
+    boolean held = false;
     try (CancellableWait wait = new CancellableWait(context, "another call")) {
       while (!calls.tryLock(POLL_MILLIS, TimeUnit.MILLISECONDS)) {
         wait.check();
       }
-      // What cancelled this call may also have ended the one that held the lock.
-      try {
-        wait.throwIfCancelled();
-      } catch (CollectiveException e) {
-        calls.unlock();
-        throw e;
-      }
+      held = true;
     } catch (InterruptedException e) {
       throw Jobs.interrupted(e);
+    } catch (RuntimeException e) {
+      if (held) {
+        calls.unlock();
+      }
+      throw e;
     }
   }
 
@@ -61,10 +63,31 @@ final class CancellableWait implements AutoCloseable {
     check();
   }
 
+  /**
+   * Ends the pending job, and throws if someone else has cancelled it first. That is common, since
+   * one cancellation may also end the call that this one waits for.
+   */
   @Override
   public void close() {
-    if (pending != null) {
-      pending.cancel(true);
+    Future<?> job = pending;
+    pending = null;
+    if (job == null) {
+      return;
+    }
+    job.cancel(true);
+    while (!context.isStopped()) {
+      try {
+        job.get(POLL_MILLIS, TimeUnit.MILLISECONDS);
+      } catch (CancellationException own) {
+        return;
+      } catch (TimeoutException busy) {
+        // The scheduler has yet to answer.
+      } catch (InterruptedException e) {
+        throw Jobs.interrupted(e);
+      } catch (ExecutionException e) {
+        Throwable cause = requireNonNull(e.getCause());
+        throw new CollectiveException("Cannot wait for " + what + ": " + cause.getMessage(), cause);
+      }
     }
   }
 
@@ -78,20 +101,8 @@ final class CancellableWait implements AutoCloseable {
               context,
               Map.of(Jobs.DESCRIPTION, Jobs.describe(context, "waits for " + what)),
               () -> Submissions.submitEndless(context));
-    }
-    throwIfCancelled();
-  }
-
-  private void throwIfCancelled() {
-    try {
-      if (pending != null && pending.isDone()) {
-        pending.get();
-      }
-    } catch (InterruptedException e) {
-      throw Jobs.interrupted(e);
-    } catch (ExecutionException e) {
-      Throwable cause = requireNonNull(e.getCause());
-      throw new CollectiveException("Cannot wait for " + what + ": " + cause.getMessage(), cause);
+    } else if (pending.isDone()) {
+      close();
     }
   }
 }
