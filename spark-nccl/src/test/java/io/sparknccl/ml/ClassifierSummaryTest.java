@@ -11,7 +11,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 import org.apache.commons.lang3.SerializationUtils;
-import org.apache.spark.api.java.function.FilterFunction;
 import org.apache.spark.ml.Estimator;
 import org.apache.spark.ml.Model;
 import org.apache.spark.ml.classification.BinaryClassificationSummary;
@@ -46,15 +45,7 @@ class ClassifierSummaryTest {
       Estimator<?> estimator, int classes, Map<String, Object> parameters) {
     List<Row> rows = Data.rows(2500, 3, classes, Data.Storage.MIXED);
     LongAccumulator read = Sessions.contract().sparkContext().longAccumulator();
-    Dataset<Row> shuffled =
-        Data.frame(rows, 2)
-            .filter(
-                (FilterFunction<Row>)
-                    row -> {
-                      read.add(1);
-                      return true;
-                    })
-            .repartition(1);
+    Dataset<Row> shuffled = Data.counted(Data.frame(rows, 2), read).repartition(1);
     Fits.with(estimator, Map.of("numRanks", 2, "maxIter", 5));
     Model<?> model = Fits.fit(estimator, parameters, shuffled);
     assertThat(((HasTrainingSummary<?>) SerializationUtils.clone(model)).hasSummary()).isTrue();

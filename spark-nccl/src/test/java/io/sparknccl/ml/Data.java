@@ -14,6 +14,7 @@ import java.util.function.DoubleUnaryOperator;
 import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.api.java.function.FilterFunction;
 import org.apache.spark.ml.linalg.SQLDataTypes;
 import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.linalg.Vectors;
@@ -22,6 +23,7 @@ import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.types.StructType;
+import org.apache.spark.util.LongAccumulator;
 
 /** Training sets with the columns label, features and weight. */
 final class Data {
@@ -120,6 +122,16 @@ final class Data {
         .map(
             row -> RowFactory.create(label.applyAsDouble(row.getDouble(0)), row.get(1), row.get(2)))
         .toList();
+  }
+
+  /** Adds one to the count for each row that is read. */
+  static Dataset<Row> counted(Dataset<Row> data, LongAccumulator count) {
+    return data.filter(
+        (FilterFunction<Row>)
+            row -> {
+              count.add(1);
+              return true;
+            });
   }
 
   static Row row(double label, double... features) {

@@ -10,7 +10,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 import org.apache.commons.lang3.SerializationUtils;
-import org.apache.spark.api.java.function.FilterFunction;
 import org.apache.spark.ml.evaluation.RegressionEvaluator;
 import org.apache.spark.ml.regression.LinearRegressionModel;
 import org.apache.spark.ml.regression.LinearRegressionSummary;
@@ -40,14 +39,7 @@ class LinearSummaryTest {
   @MethodSource("settings")
   void itsNumbersAreSparksAndTheRowsAreReadOnce(Map<String, Object> parameters) {
     LongAccumulator read = Sessions.contract().sparkContext().longAccumulator();
-    Dataset<Row> counted =
-        Data.frame(ROWS, 2)
-            .filter(
-                (FilterFunction<Row>)
-                    row -> {
-                      read.add(1);
-                      return true;
-                    });
+    Dataset<Row> counted = Data.counted(Data.frame(ROWS, 2), read);
     LinearRegressionModel model = (LinearRegressionModel) Fits.ours(false, parameters, counted, 3);
     LinearRegressionSummary copy = SerializationUtils.clone(model).summary();
     assertThat(read.value()).isEqualTo(ROWS.size());
