@@ -34,6 +34,7 @@ import org.apache.spark.ml.classification.LogisticRegression;
 import org.apache.spark.ml.classification.LogisticRegressionModel;
 import org.apache.spark.ml.classification.NaiveBayes;
 import org.apache.spark.ml.clustering.KMeansModel;
+import org.apache.spark.ml.evaluation.BinaryClassificationEvaluator;
 import org.apache.spark.ml.evaluation.ClusteringEvaluator;
 import org.apache.spark.ml.evaluation.Evaluator;
 import org.apache.spark.ml.evaluation.MulticlassClassificationEvaluator;
@@ -589,5 +590,19 @@ class TuningTest {
                     Searches.folded(rows)
                         .withColumn("weight", functions.expr("if(fold = 1, 0, weight)"))))
         .withMessageContainingAll("fold 1", "no weight");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"areaUnderROC", "areaUnderPR"})
+  @Tag("full")
+  void theSmallestWeightsGiveTheAreaOfEqualOnes(String metric) {
+    Dataset<Row> data =
+        Searches.folded(Data.rows(120, 2, 2, Data.Storage.DENSE))
+            .withColumn("least", functions.lit(Double.MIN_VALUE));
+    BinaryClassificationEvaluator area = Searches.exactArea().setMetricName(metric);
+    CollectiveCrossValidator tuner = Searches.ours(logistic(3), PENALTIES.subList(1, 2), area);
+    double[] expected = Searches.run(tuner, data).avgMetrics();
+    area.setWeightCol("least");
+    assertThat(Searches.run(tuner, data).avgMetrics()).containsExactly(expected, within(1e-12));
   }
 }

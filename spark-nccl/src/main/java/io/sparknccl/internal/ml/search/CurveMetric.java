@@ -50,18 +50,20 @@ public record CurveMetric(boolean roc, Predictor.Output output) implements Metri
   /**
    * A tally with its sums.
    *
-   * @param outranking the weight of the positives above a negative, on average, with half of a tie
+   * @param outranking the share of the positives above a negative, on average, with half of a tie
    */
   private record Range(Tally tally, double positives, double negatives, double outranking) {
     static Range of(Tally tally) {
+      double positives = Arrays.stream(tally.positives()).sum();
       double negatives = Arrays.stream(tally.negatives()).sum();
       double hits = 0;
       double outranking = 0;
-      for (int i = tally.scores().length - 1; negatives > 0 && i >= 0; i--) {
-        hits += tally.positives()[i];
-        outranking += tally.negatives()[i] / negatives * (hits - tally.positives()[i] / 2);
+      for (int i = tally.scores().length - 1; positives > 0 && negatives > 0 && i >= 0; i--) {
+        double share = tally.positives()[i] / positives;
+        hits += share;
+        outranking += tally.negatives()[i] / negatives * (hits - share / 2);
       }
-      return new Range(tally, Arrays.stream(tally.positives()).sum(), negatives, outranking);
+      return new Range(tally, positives, negatives, outranking);
     }
   }
 
@@ -131,15 +133,19 @@ public record CurveMetric(boolean roc, Predictor.Output output) implements Metri
     double hits = from.applyAsDouble(comm.rank() + 1, 0);
     double misses = from.applyAsDouble(comm.rank() + 1, 1);
     boolean highest = from.applyAsDouble(comm.rank() + 1, 2) == 0;
+    // Weights become shares before they are multiplied, since the smallest would lose their digits.
     double area =
         roc
-            ? own.negatives() / negatives * (hits + own.outranking())
-            : underPrecision(own.tally(), hits, misses, highest);
-    return comm.allReduce(new double[] {area}, ReduceOp.SUM)[0] / positives;
+            ? own.negatives()
+                / negatives
+                * (hits / positives + own.positives() / positives * own.outranking())
+            : underPrecision(own.tally(), positives, hits, misses, highest);
+    return comm.allReduce(new double[] {area}, ReduceOp.SUM)[0];
   }
 
   /** Adds trapezoids, from the highest score down. */
-  private static double underPrecision(Tally own, double hits, double misses, boolean highest) {
+  private static double underPrecision(
+      Tally own, double positives, double hits, double misses, boolean highest) {
     double area = 0;
     for (int i = own.scores().length - 1; i >= 0; i--, highest = false) {
       double before = precision(hits, misses);
@@ -147,7 +153,7 @@ public record CurveMetric(boolean roc, Predictor.Output output) implements Metri
       misses += own.negatives()[i];
       double after = precision(hits, misses);
       // Spark's curve of precision starts level.
-      area += own.positives()[i] * (highest ? after : (before + after) / 2);
+      area += own.positives()[i] / positives * (highest ? after : (before + after) / 2);
     }
     return area;
   }
