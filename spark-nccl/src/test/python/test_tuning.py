@@ -102,6 +102,32 @@ def test_a_grid_may_choose_among_stages(data):
 
 
 @pytest.mark.full
+@pytest.mark.parametrize("kind", ["nested", "absent stage", "classifier in the grid"])
+def test_pyspark_runs_searches_that_it_cannot_convert(data, kind):
+    last = ml.LogisticRegression(maxIter=2)
+    rest = classification.OneVsRest()
+    estimator, setting = {
+        "nested": (search(tuning.TrainValidationSplit, last, seed=2), {}),
+        "absent stage": (Pipeline(stages=[last]), {StandardScaler().withMean: True}),
+        "classifier in the grid": (rest, {rest.classifier: last}),
+    }[kind]
+    evaluator = BinaryClassificationEvaluator(numBins=0)
+    ours, sparks = (
+        tuner(estimator=estimator, estimatorParamMaps=[setting], evaluator=evaluator, seed=1)
+        for tuner in (ml.TrainValidationSplit, tuning.TrainValidationSplit)
+    )
+    np.testing.assert_allclose(ours.fit(data).validationMetrics, sparks.fit(data).validationMetrics)
+
+
+@pytest.mark.full
+def test_none_is_no_fold_column_and_a_new_seed_each_time(data):
+    estimator = ml.LogisticRegression(maxIter=2)
+    tuner = search(ml.CrossValidator, estimator, seed=None, foldCol=None, collectSubModels=None)
+    assert len({tuple(tuner.fit(data).stdMetrics) for _ in range(3)}) > 1
+    assert tuner.lastMetrics() is not None
+
+
+@pytest.mark.full
 def test_ints_serve_as_floats_and_longs_as_folds(data):
     estimator = ml.LogisticRegression(maxIter=2, numRanks=1)
     whole, real = ([{estimator.regParam: value}] for value in (1, 1.0))

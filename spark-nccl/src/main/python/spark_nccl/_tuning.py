@@ -1,5 +1,6 @@
 """pyspark.ml's tuners, on one upload of the rows."""
 
+import secrets
 from typing import Any, ClassVar
 
 import numpy as np
@@ -52,24 +53,37 @@ class _Tuner(tuning._ValidatorParams):
     def _search(self, dataset: DataFrame, *settings: str) -> tuple[Any, Any] | None:
         """Returns the JVM's tuner and its model, or logs why PySpark must run the search."""
         self._last_metrics = None
-        maps = [_fitting.converted(each) for each in self.getEstimatorParamMaps()]
-        if reason := _obstacle(self, dataset, maps):
-            _server.of(dataset.sparkSession).ask("log_fallback", reason=reason)
+        parts = _convert(self, dataset)
+        if isinstance(parts, str):
+            _server.of(dataset.sparkSession).ask("log_fallback", reason=parts)
             return None
         from spark_nccl import _jvm
 
         package = _jvm.library().ml
-        checked = Params.copy(self, {self.estimatorParamMaps: maps})
-        java_estimator, grid, evaluator = checked._to_java_impl()
+        java_estimator, grid, evaluator = parts
         if _jvm.api().leftToSpark(java_estimator, grid, evaluator):
             return None
         tuner = getattr(package, "Collective" + self._sparks.__name__)(self.uid)
         tuner.setEstimator(java_estimator).setEstimatorParamMaps(grid).setEvaluator(evaluator)
+        # To PySpark, a seed of None is a new one each time, and an option of None is off.
+        tuner.setSeed(secrets.randbits(63))
         for name in ("Seed", "CollectSubModels", *settings):
-            getattr(tuner, "set" + name)(getattr(self, "get" + name)())
+            if (value := getattr(self, "get" + name)()) is not None:
+                getattr(tuner, "set" + name)(value)
         model = _jvm.call(lambda: tuner.fit(dataset._jdf))
         self._last_metrics = _fitting.finished(self, _jvm.api().describe(tuner.lastMetrics()))
         return tuner, model
+
+
+def _convert(tuner: _Tuner, dataset: DataFrame) -> tuple[Any, Any, Any] | str:
+    """Returns the JVM's estimator, grid and evaluator, or why there are none."""
+    try:
+        maps = [_fitting.converted(each) for each in tuner.getEstimatorParamMaps()]
+        checked = Params.copy(tuner, {tuner.estimatorParamMaps: maps})
+        return _obstacle(tuner, dataset, maps) or checked._to_java_impl()
+    except Exception as error:
+        # PySpark fits more than it converts, and reports a real mistake when it runs the search.
+        return f"PySpark cannot pass it to the JVM ({error})"
 
 
 def _obstacle(tuner: _Tuner, dataset: DataFrame, maps: list[Any]) -> str:
