@@ -124,10 +124,13 @@ record MemoryPlan(List<Share> shares, long largestPartition, Trainer<?> trainer,
   }
 
   private String explainHeap(List<Integer> residents, long need, SampleMemory memory) {
-    long rows = shares.stream().mapToLong(memory::heapBytes).sum();
+    long rows =
+        shares.stream()
+            .mapToLong(share -> memory.heapBytes(share) + share.rows() * trainer.rowBytes())
+            .sum();
     long model = heapOfModel(true, memory);
     String problem =
-        "Cannot fit %s: %s %s. The rows take %s in all, and the model with its optimiser %s on rank 0. "
+        "Cannot fit %s: %s %s. The rows and the work on them take %s in all, and the model with its optimiser %s on rank 0. "
             .formatted(
                 trainer.describe(features()),
                 residents.size() == 1
@@ -139,10 +142,7 @@ record MemoryPlan(List<Share> shares, long largestPartition, Trainer<?> trainer,
     if (Heap.isDrivers() || model >= Heap.usable()) {
       return problem + "More ranks would not help, so raise " + Heap.setting() + ".";
     }
-    long perRow = shares.stream().mapToLong(Share::rows).sum() * trainer.rowBytes();
-    long ranks =
-        Math.max(
-            shares.size(), (long) Math.ceil(SLACK * (rows + perRow) / (Heap.usable() - model)));
+    long ranks = Math.max(shares.size(), (long) Math.ceil(SLACK * rows / (Heap.usable() - model)));
     return "%sRaise %s, or use %s, each on an executor of its own%s."
         .formatted(problem, Heap.setting(), Messages.count(ranks, "rank"), split(ranks));
   }

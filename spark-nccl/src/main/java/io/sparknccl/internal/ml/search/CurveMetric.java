@@ -40,10 +40,11 @@ public record CurveMetric(boolean roc, Predictor.Output output) implements Metri
         positives[count - 1] += positive.applyAsDouble(row);
         negatives[count - 1] += negative.applyAsDouble(row);
       }
-      return new Tally(
-          Arrays.copyOf(distinct, count),
-          Arrays.copyOf(positives, count),
-          Arrays.copyOf(negatives, count));
+      // Each array is let go before the next is copied, so the peak is no more than the sort's.
+      distinct = Arrays.copyOf(distinct, count);
+      positives = Arrays.copyOf(positives, count);
+      negatives = Arrays.copyOf(negatives, count);
+      return new Tally(distinct, positives, negatives);
     }
   }
 
