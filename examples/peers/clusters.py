@@ -11,7 +11,9 @@ import socket
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -87,18 +89,20 @@ def connect(arguments: argparse.Namespace) -> None:
         rows = spark.range(0, arguments.rows, 1, 16).selectExpr(f"{VALUES} features")
         data = rows.selectExpr("features", "double(features[0] > features[1]) label").cache()
         data.createGlobalTempView("data")
-        (classic,) = medians({"classic session": partial(fit, data, "rows")}, 4, 5)
+        work = partial(fit, data, "rows")
+        # Here too, the peer runs both before and after.
+        (before,) = medians({"classic session": work}, 10, 7)
         # A process has either a JVM or a Connect session.
-        client = [sys.executable, __file__, "--inside", "client", "--classic", str(classic)]
-        subprocess.run(
-            client, env=os.environ | {"SPARK_REMOTE": f"sc://127.0.0.1:{port}"}, check=True
-        )
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            remote = process.submit(client, port).result()
+        (after,) = medians({"classic session again": work}, 1, 7)
+    print(f"  It takes {2 * remote / (before + after):.2f} times as long")
 
 
-def client(arguments: argparse.Namespace) -> None:
-    data = SparkSession.builder.getOrCreate().table("global_temp.data")
-    (remote,) = medians({"Connect session": partial(fit, data, "rows")}, 4, 5)
-    print(f"  It takes {remote / arguments.classic:.2f} times as long")
+def client(port: int) -> float:
+    spark = SparkSession.builder.remote(f"sc://127.0.0.1:{port}").getOrCreate()
+    data = spark.table("global_temp.data")
+    return medians({"Connect session": partial(fit, data, "rows")}, 10, 7)[0]
 
 
 def accelerator(arguments: argparse.Namespace) -> None:
@@ -131,7 +135,7 @@ def accelerator(arguments: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    cases = {case.__name__: case for case in (dynamic, connect, accelerator, client)}
+    cases = {case.__name__: case for case in (dynamic, connect, accelerator)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--accelerator", metavar="JAR", help="without it, that case is left out")
     parser.add_argument("--backend", choices=["nccl", "tcp"], default="nccl")
@@ -139,7 +143,6 @@ def main() -> None:
     parser.add_argument("--memory", default="48g", help="the driver's")
     parser.add_argument("--conf", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--inside", choices=cases, help="runs this case alone")
-    parser.add_argument("--classic", type=float, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.inside:
         cases[arguments.inside](arguments)
