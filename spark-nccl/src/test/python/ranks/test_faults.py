@@ -33,8 +33,19 @@ def pids(group):
     return group.run(None, lambda rank: os.getpid())
 
 
+@pytest.fixture(scope="module")
+def executor_of():
+    """A rank function that returns its executor's process id. Workers cannot import this module."""
+
+    def find(rank):
+        daemon = Path(f"/proc/{os.getppid()}/stat").read_text().rpartition(") ")[2]
+        return int(daemon.split()[1])
+
+    return find
+
+
 @pytest.fixture
-def fails(three):
+def fails(three, executor_of):
     """Returns the message of a call that fails in time, after which the next call works."""
 
     def run(function):
@@ -44,7 +55,9 @@ def fails(three):
             three.run(None, function)
         assert time.monotonic() - start < SECONDS
         assert three.run(None, lambda rank: rank.comm.all_reduce(np.ones(1))[0]) == [3, 3, 3]
-        assert not list(Path("/tmp").glob("spark-nccl-rank-*"))
+        # Another application on this machine may be starting a worker.
+        for executor in three.run(None, executor_of):
+            assert not list(Path("/tmp").glob(f"spark-nccl-rank-{executor}-*"))
         return str(failure.value)
 
     return run
@@ -161,12 +174,11 @@ def test_results_over_the_limit_of_the_driver(fails, mib):
     assert "spark.driver.maxResultSize" in fails(lambda rank: bytes(mib << 20))
 
 
-def test_a_lost_executor_takes_its_worker_along(three, tmp_path):
+def test_a_lost_executor_takes_its_worker_along(three, executor_of, tmp_path):
     def crash_once(rank):
         if rank.index == 1 and not (tmp_path / "worker").exists():
             (tmp_path / "worker").write_text(str(os.getpid()))
-            daemon = Path(f"/proc/{os.getppid()}/stat").read_text().rpartition(") ")[2]
-            os.kill(int(daemon.split()[1]), signal.SIGKILL)
+            os.kill(executor_of(rank), signal.SIGKILL)
             time.sleep(600)
         return rank.comm.all_gather_object(rank.index)
 
