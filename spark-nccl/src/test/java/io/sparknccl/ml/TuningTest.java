@@ -313,6 +313,48 @@ class TuningTest {
     }
   }
 
+  /** A copy keeps its uid, so a setting of the last stage is also one of the first. */
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  @Tag("full")
+  void anEarlierStageMayBeACopyOfTheLast(boolean nested) {
+    Dataset<Row> data = Searches.folded(Data.rows(200, 3, 2, Data.Storage.DENSE));
+    CollectiveLogisticRegression last = logistic(2).setFeaturesCol("scores");
+    PipelineStage first =
+        last.copy(
+            new ParamMap()
+                .put(last.featuresCol(), "features")
+                .put(last.rawPredictionCol(), "scores")
+                .put(last.probabilityCol(), "")
+                .put(last.predictionCol(), ""));
+    Pipeline pipeline =
+        new Pipeline()
+            .setStages(
+                new PipelineStage[] {
+                  nested ? new Pipeline().setStages(new PipelineStage[] {first}) : first, last
+                });
+    ParamMap[] grid = {
+      new ParamMap().put(last.regParam(), (Object) 5.0).put(last.elasticNetParam(), (Object) 1.0),
+      new ParamMap().put(last.regParam(), (Object) 0.01)
+    };
+    CrossValidatorModel actual =
+        Searches.run(
+            new CollectiveCrossValidator()
+                .setEstimator(pipeline)
+                .setEstimatorParamMaps(grid)
+                .setEvaluator(Searches.exactArea())
+                .setFoldCol("fold"),
+            data);
+    CrossValidatorModel expected =
+        new CrossValidator()
+            .setEstimator(pipeline)
+            .setEstimatorParamMaps(grid)
+            .setEvaluator(Searches.exactArea())
+            .setFoldCol("fold")
+            .fit(data);
+    assertThat(actual.avgMetrics()).containsExactly(expected.avgMetrics(), within(1e-9));
+  }
+
   /** One fit moves far columns to their means, which must not change another's model. */
   @Test
   @Tag("full")

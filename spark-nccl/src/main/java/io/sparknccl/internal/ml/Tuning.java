@@ -320,11 +320,26 @@ public final class Tuning {
   private List<Object> earlierParameters(int setting) {
     ParamMap map = request.grid().get(setting);
     String last = request.last(map).uid();
+    // Copies of a stage, and its models, have its uid, so a setting reaches them all.
+    List<PipelineStage> stages = request.stages(map);
+    boolean shared = stages.subList(0, stages.size() - 1).stream().anyMatch(s -> holds(s, last));
     return List.of(
         last,
         ScalaBridge.callForSeq(map, "toSeq", ParamPair.class).stream()
-            .filter(pair -> !pair.param().parent().equals(last))
+            .filter(pair -> shared || !pair.param().parent().equals(last))
             .collect(Collectors.toSet()));
+  }
+
+  /** Whether a stage has that uid, or a stage inside it has, as in a pipeline or a tuner. */
+  private static boolean holds(@Nullable Object value, String uid) {
+    if (value instanceof Object[] several) {
+      return Stream.of(several).anyMatch(each -> holds(each, uid));
+    }
+    return value instanceof PipelineStage stage
+        && (stage.uid().equals(uid)
+            || (stage instanceof PipelineModel model && holds(model.stages(), uid))
+            || ScalaBridge.callForSeq(stage.extractParamMap(), "toSeq", ParamPair.class).stream()
+                .anyMatch(pair -> holds(pair.value(), uid)));
   }
 
   private static String temporary() {
