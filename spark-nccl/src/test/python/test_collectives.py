@@ -8,7 +8,7 @@ from pyspark.errors import IllegalArgumentException
 from pyspark.ml.linalg import Vectors
 from pyspark.sql.functions import col, udf
 
-from spark_nccl import CollectiveError, SparkCollectives, doctor
+from spark_nccl import CollectiveError, SparkCollectives, _jvm, doctor
 
 COUNTS = "rank int, own long, total long"
 
@@ -128,6 +128,12 @@ def test_the_doctor_reports_a_data_frame(spark):
     assert doctor(spark, ranks=2).filter("check = 'all-reduce'").first().status == "ok"
     error = doctor(spark, ranks=3).filter("status = 'error'").first()
     assert error.conf == "--conf spark.nccl.ranks=2"
+
+
+def test_an_interruption_between_two_jvm_calls_spares_the_next_job(spark):
+    with pytest.raises(KeyboardInterrupt):
+        _jvm.call(lambda: signal.raise_signal(signal.SIGINT))
+    assert spark.range(5).count() == 5
 
 
 @pytest.mark.parametrize("host", ["script", "jupyter"])

@@ -81,7 +81,9 @@ def _interrupt(thread: Any) -> None:  # noqa: ANN401
     # Py4J has just closed its connections, and the JVM may close the first new ones with them.
     for _ in range(20):
         with contextlib.suppress(Py4JError):
-            thread.interrupt()
+            # A thread that still serves us was idle, and would fail our next job instead.
+            if not thread.equals(current_thread()):
+                thread.interrupt()
             return
         time.sleep(0.05)
 
