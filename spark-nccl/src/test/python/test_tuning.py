@@ -103,7 +103,7 @@ def test_a_grid_may_choose_among_stages(data):
 
 @pytest.mark.full
 @pytest.mark.parametrize("kind", ["nested", "absent stage", "classifier in the grid"])
-def test_pyspark_runs_searches_that_it_cannot_convert(data, kind):
+def test_searches_that_pyspark_fits_but_cannot_save(data, kind):
     last = ml.LogisticRegression(maxIter=2)
     rest = classification.OneVsRest()
     estimator, setting = {
@@ -111,12 +111,13 @@ def test_pyspark_runs_searches_that_it_cannot_convert(data, kind):
         "absent stage": (Pipeline(stages=[last]), {StandardScaler().withMean: True}),
         "classifier in the grid": (rest, {rest.classifier: last}),
     }[kind]
-    evaluator = BinaryClassificationEvaluator(numBins=0)
+    options = {"evaluator": BinaryClassificationEvaluator(numBins=0), "foldCol": "fold"}
     ours, sparks = (
-        tuner(estimator=estimator, estimatorParamMaps=[setting], evaluator=evaluator, seed=1)
-        for tuner in (ml.TrainValidationSplit, tuning.TrainValidationSplit)
+        tuner(estimator=estimator, estimatorParamMaps=[setting], seed=2**63, **options)
+        for tuner in (ml.CrossValidator, tuning.CrossValidator)
     )
-    np.testing.assert_allclose(ours.fit(data).validationMetrics, sparks.fit(data).validationMetrics)
+    np.testing.assert_allclose(ours.fit(data).avgMetrics, sparks.fit(data).avgMetrics)
+    assert (ours.lastMetrics() is not None) == (kind == "absent stage")
 
 
 @pytest.mark.full
@@ -125,6 +126,17 @@ def test_none_is_no_fold_column_and_a_new_seed_each_time(data):
     tuner = search(ml.CrossValidator, estimator, seed=None, foldCol=None, collectSubModels=None)
     assert len({tuple(tuner.fit(data).stdMetrics) for _ in range(3)}) > 1
     assert tuner.lastMetrics() is not None
+
+
+@pytest.mark.full
+def test_mistakes_in_a_grid_are_named(data):
+    estimator = ml.LogisticRegression()
+    tuner = search(ml.CrossValidator, estimator)
+    for setting, name in ({estimator.maxIter: 2.5}, "maxIter"), ({"regParam": 1}, "regParam"):
+        with pytest.raises(TypeError, match=name):
+            tuner.setEstimatorParamMaps([setting]).fit(data)
+    with pytest.raises(TypeError):
+        search(ml.CrossValidator, estimator, numFolds=None).fit(data)
 
 
 @pytest.mark.full

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from pyspark.ml.param import Param
+from pyspark.ml.param import Param, Params
 from pyspark.ml.wrapper import JavaEstimator
 from pyspark.sql import DataFrame
 from pyspark.sql.utils import is_remote
@@ -43,7 +43,8 @@ def fit_all(
     from spark_nccl import _jvm
 
     estimator._transfer_params_to_java()
-    java_maps = [estimator._transfer_param_map_to_java(converted(each)) for each in maps]
+    own = [converted(each, [estimator]) for each in maps]
+    java_maps = [estimator._transfer_param_map_to_java(each) for each in own]
     found = _jvm.call(lambda: _jvm.api().fitAll(estimator._java_obj, dataset._jdf, java_maps))
     models = [
         estimator.copy(each)._copyValues(estimator._create_model(model))
@@ -67,9 +68,18 @@ def finished(estimator: object, described: str | None) -> _metrics.CallMetrics |
     return metrics
 
 
-def converted(param_map: dict[Param[Any], Any]) -> dict[Param[Any], Any]:
-    """Returns the values as setters would store them, such as 1.0 for a regParam of 1."""
-    return {
-        param: value if value is None else param.typeConverter(value)
-        for param, value in param_map.items()
-    }
+def converted(param_map: dict[Any, Any], owners: Sequence[Params]) -> dict[Param[Any], Any]:
+    """Returns the values as setters would store them, such as 1.0 for a regParam of 1.
+
+    It leaves out the parameters of others than the owners, which PySpark ignores.
+    """
+    found = {}
+    for param, value in param_map.items():
+        if not isinstance(param, Param):
+            raise TypeError(f"Invalid key {param!r} in a param map: use a Param.")
+        if any(param.parent == owner.uid for owner in owners):
+            try:
+                found[param] = value if value is None else param.typeConverter(value)
+            except TypeError as error:
+                raise TypeError(f"Invalid value for {param.name}: {error}") from None
+    return found

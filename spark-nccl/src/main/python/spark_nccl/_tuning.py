@@ -1,12 +1,13 @@
 """pyspark.ml's tuners, on one upload of the rows."""
 
+import ctypes
 import secrets
 from typing import Any, ClassVar
 
 import numpy as np
 from pyspark.ml import Pipeline, PipelineModel, tuning
 from pyspark.ml.param import Params
-from pyspark.ml.util import MetaAlgorithmReadWrite, MLReader
+from pyspark.ml.util import MLReader
 from pyspark.ml.wrapper import JavaParams
 from pyspark.sql import DataFrame
 
@@ -50,55 +51,58 @@ class _Tuner(tuning._ValidatorParams):
     def _fit_by_spark(self, dataset: DataFrame) -> Any:  # noqa: ANN401
         return SPARKS_FITS[self._sparks](self, dataset)
 
-    def _search(self, dataset: DataFrame, *settings: str) -> tuple[Any, Any] | None:
+    def _search(self, dataset: DataFrame, **settings: object) -> tuple[Any, Any] | None:
         """Returns the JVM's tuner and its model, or logs why PySpark must run the search."""
         self._last_metrics = None
-        parts = _convert(self, dataset)
-        if isinstance(parts, str):
-            _server.of(dataset.sparkSession).ask("log_fallback", reason=parts)
+        if reason := _obstacle(self, dataset):
+            _server.of(dataset.sparkSession).ask("log_fallback", reason=reason)
             return None
         from spark_nccl import _jvm
 
         package = _jvm.library().ml
-        java_estimator, grid, evaluator = parts
+        parts = _parts(self.getEstimator())
+        maps = [_fitting.converted(each, parts) for each in self.getEstimatorParamMaps()]
+        checked = Params.copy(self, {self.estimatorParamMaps: maps})
+        java_estimator, grid, evaluator = checked._to_java_impl()
         if _jvm.api().leftToSpark(java_estimator, grid, evaluator):
             return None
         tuner = getattr(package, "Collective" + self._sparks.__name__)(self.uid)
         tuner.setEstimator(java_estimator).setEstimatorParamMaps(grid).setEvaluator(evaluator)
-        # To PySpark, a seed of None is a new one each time, and an option of None is off.
-        tuner.setSeed(secrets.randbits(63))
-        for name in ("Seed", "CollectSubModels", *settings):
-            if (value := getattr(self, "get" + name)()) is not None:
-                getattr(tuner, "set" + name)(value)
+        # To PySpark, a seed of None is a new one each time.
+        seed = secrets.randbits(64) if self.getSeed() is None else self.getSeed()
+        tuner.setSeed(ctypes.c_int64(seed).value)
+        tuner.setCollectSubModels(bool(self.getOrDefault("collectSubModels")))
+        for name, value in settings.items():
+            getattr(tuner, "set" + name)(value)
         model = _jvm.call(lambda: tuner.fit(dataset._jdf))
         self._last_metrics = _fitting.finished(self, _jvm.api().describe(tuner.lastMetrics()))
         return tuner, model
 
 
-def _convert(tuner: _Tuner, dataset: DataFrame) -> tuple[Any, Any, Any] | str:
-    """Returns the JVM's estimator, grid and evaluator, or why there are none."""
-    try:
-        maps = [_fitting.converted(each) for each in tuner.getEstimatorParamMaps()]
-        checked = Params.copy(tuner, {tuner.estimatorParamMaps: maps})
-        return _obstacle(tuner, dataset, maps) or checked._to_java_impl()
-    except Exception as error:
-        # PySpark fits more than it converts, and reports a real mistake when it runs the search.
-        return f"PySpark cannot pass it to the JVM ({error})"
-
-
-def _obstacle(tuner: _Tuner, dataset: DataFrame, maps: list[Any]) -> str:
+def _obstacle(tuner: _Tuner, dataset: DataFrame) -> str:
     """Says why a search cannot be handed to the JVM, if so."""
     if _server.is_remote(dataset):
         return "Spark Connect cannot pass a search to the server"
     if getattr(type(tuner), "_kFold", None) is not getattr(tuner._sparks, "_kFold", None):
         return f"{type(tuner).__name__} draws its own folds"
-    stages = MetaAlgorithmReadWrite.getAllNestedStages(tuner.getEstimator())
-    for part in (*stages, tuner.getEvaluator()):
-        if not _is_the_jvms(part):
-            return f"{type(part).__name__} is written in Python"
+    maps = tuner.getEstimatorParamMaps()
     if any(_holds_stages(value) for each in maps for value in each.values()):
         return "PySpark cannot pass a grid of stages to the JVM"
+    for part in (*_parts(tuner.getEstimator()), tuner.getEvaluator()):
+        if not _is_the_jvms(part):
+            return f"{type(part).__name__} is written in Python"
     return ""
+
+
+def _parts(whole: Params) -> list[Params]:
+    """Returns a stage and all that its pipelines hold. PySpark's own walk refuses a tuner."""
+    if type(whole) is Pipeline:
+        stages = whole.getStages()
+    elif type(whole) is PipelineModel:
+        stages = list(whole.stages)
+    else:
+        stages = []
+    return [whole, *(part for stage in stages for part in _parts(stage))]
 
 
 def _is_the_jvms(part: object) -> bool:
@@ -127,7 +131,9 @@ class CrossValidator(_Tuner, tuning.CrossValidator):
     _sparks = tuning.CrossValidator
 
     def _fit(self, dataset: DataFrame) -> tuning.CrossValidatorModel:
-        found = self._search(dataset, "NumFolds", "FoldCol")
+        found = self._search(
+            dataset, NumFolds=int(self.getNumFolds()), FoldCol=self.getFoldCol() or ""
+        )
         if found is None:
             return self._fit_by_spark(dataset)  # type: ignore[no-any-return]
         tuner, java = found
@@ -147,7 +153,7 @@ class TrainValidationSplit(_Tuner, tuning.TrainValidationSplit):
     _sparks = tuning.TrainValidationSplit
 
     def _fit(self, dataset: DataFrame) -> tuning.TrainValidationSplitModel:
-        found = self._search(dataset, "TrainRatio")
+        found = self._search(dataset, TrainRatio=float(self.getTrainRatio()))
         if found is None:
             return self._fit_by_spark(dataset)  # type: ignore[no-any-return]
         java = found[1]
