@@ -61,6 +61,17 @@ def three(groups):
     return groups[3]
 
 
+@pytest.fixture(scope="session")
+def executor_of():
+    """A rank function that returns its executor's process id. Workers cannot import this module."""
+
+    def find(rank):
+        daemon = Path(f"/proc/{os.getppid()}/stat").read_text().rpartition(") ")[2]
+        return int(daemon.split()[1])
+
+    return find
+
+
 @pytest.fixture(params=["rows", "files", "cache"])
 def source(request, spark, group, tmp_path):
     """Gives a DataFrame's rows from each source, and checks that the last call took it."""

@@ -33,17 +33,6 @@ def pids(group):
     return group.run(None, lambda rank: os.getpid())
 
 
-@pytest.fixture(scope="module")
-def executor_of():
-    """A rank function that returns its executor's process id. Workers cannot import this module."""
-
-    def find(rank):
-        daemon = Path(f"/proc/{os.getppid()}/stat").read_text().rpartition(") ")[2]
-        return int(daemon.split()[1])
-
-    return find
-
-
 @pytest.fixture
 def fails(three, executor_of):
     """Returns the message of a call that fails in time, after which the next call works."""

@@ -88,7 +88,7 @@ def test_shared_memory_is_private_and_has_no_name(groups):
 
 
 @pytest.mark.full
-def test_five_hundred_calls_leak_nothing(spark, three):
+def test_five_hundred_calls_leak_nothing(spark, three, executor_of):
     table = three.cache(spark.range(0, 3000, 1, 3).selectExpr("sequence(id, id + 99) x"))
 
     def work(rank):
@@ -108,7 +108,7 @@ def test_five_hundred_calls_leak_nothing(spark, three):
         """What the worker and its executor hold, and what the machine has."""
         rank.comm.barrier()
         worker, daemon = Path("/proc/self"), Path(f"/proc/{os.getppid()}")
-        executor = Path("/proc", (daemon / "stat").read_text().rpartition(") ")[2].split()[1])
+        executor = Path(f"/proc/{executor_of(rank)}")
         processes = worker, executor
         free = 0 if rank.gpu is None else __import__("cupy").cuda.Device().mem_info[0]
         exact = (

@@ -62,9 +62,22 @@ final class Searches {
 
   static CollectiveCrossValidator ours(
       Estimator<?> estimator, List<Map<String, Object>> settings, Evaluator evaluator) {
+    return ours(estimator, grid(estimator, settings), evaluator);
+  }
+
+  static CollectiveCrossValidator ours(
+      Estimator<?> estimator, ParamMap[] grid, Evaluator evaluator) {
     return new CollectiveCrossValidator()
         .setEstimator(estimator)
-        .setEstimatorParamMaps(grid(estimator, settings))
+        .setEstimatorParamMaps(grid)
+        .setEvaluator(evaluator)
+        .setFoldCol("fold");
+  }
+
+  static CrossValidator sparks(Estimator<?> estimator, ParamMap[] grid, Evaluator evaluator) {
+    return new CrossValidator()
+        .setEstimator(estimator)
+        .setEstimatorParamMaps(grid)
         .setEvaluator(evaluator)
         .setFoldCol("fold");
   }
@@ -84,13 +97,7 @@ final class Searches {
       Evaluator evaluator,
       Dataset<Row> data) {
     CrossValidatorModel actual = run(ours(ours, settings, evaluator), data);
-    CrossValidatorModel expected =
-        new CrossValidator()
-            .setEstimator(sparks)
-            .setEstimatorParamMaps(grid(sparks, settings))
-            .setEvaluator(evaluator)
-            .setFoldCol("fold")
-            .fit(data);
+    CrossValidatorModel expected = sparks(sparks, grid(sparks, settings), evaluator).fit(data);
     assertThat(actual.avgMetrics()).containsExactly(expected.avgMetrics(), within(1e-6));
     assertThat(actual.bestModel().getClass()).isEqualTo(expected.bestModel().getClass());
     Fits.assertClose(coefficients(actual.bestModel()), coefficients(expected.bestModel()), 1e-5);

@@ -45,7 +45,6 @@ import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.regression.GeneralizedLinearRegression;
 import org.apache.spark.ml.regression.LinearRegression;
 import org.apache.spark.ml.regression.LinearRegressionModel;
-import org.apache.spark.ml.tuning.CrossValidator;
 import org.apache.spark.ml.tuning.CrossValidatorModel;
 import org.apache.spark.ml.tuning.TrainValidationSplitModel;
 import org.apache.spark.sql.Dataset;
@@ -287,21 +286,9 @@ class TuningTest {
     };
     CrossValidatorModel actual =
         Searches.run(
-            new CollectiveCrossValidator()
-                .setEstimator(pipeline)
-                .setEstimatorParamMaps(grid)
-                .setEvaluator(Searches.exactArea())
-                .setFoldCol("fold")
-                .setCollectSubModels(true),
-            data);
+            Searches.ours(pipeline, grid, Searches.exactArea()).setCollectSubModels(true), data);
     CrossValidatorModel expected =
-        new CrossValidator()
-            .setEstimator(pipeline)
-            .setEstimatorParamMaps(grid)
-            .setEvaluator(Searches.exactArea())
-            .setFoldCol("fold")
-            .setCollectSubModels(true)
-            .fit(data);
+        Searches.sparks(pipeline, grid, Searches.exactArea()).setCollectSubModels(true).fit(data);
     assertThat(actual.avgMetrics()).containsExactly(expected.avgMetrics(), within(1e-9));
     for (Function<CrossValidatorModel, Model<?>> pick :
         List.<Function<CrossValidatorModel, Model<?>>>of(
@@ -338,20 +325,8 @@ class TuningTest {
       new ParamMap().put(last.regParam(), (Object) 0.01)
     };
     CrossValidatorModel actual =
-        Searches.run(
-            new CollectiveCrossValidator()
-                .setEstimator(pipeline)
-                .setEstimatorParamMaps(grid)
-                .setEvaluator(Searches.exactArea())
-                .setFoldCol("fold"),
-            data);
-    CrossValidatorModel expected =
-        new CrossValidator()
-            .setEstimator(pipeline)
-            .setEstimatorParamMaps(grid)
-            .setEvaluator(Searches.exactArea())
-            .setFoldCol("fold")
-            .fit(data);
+        Searches.run(Searches.ours(pipeline, grid, Searches.exactArea()), data);
+    CrossValidatorModel expected = Searches.sparks(pipeline, grid, Searches.exactArea()).fit(data);
     assertThat(actual.avgMetrics()).containsExactly(expected.avgMetrics(), within(1e-9));
   }
 
