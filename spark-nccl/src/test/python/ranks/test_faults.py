@@ -64,6 +64,57 @@ def test_an_exception_names_its_rank_and_leaves_the_workers_warm(three, fails):
     assert sorted(pids(three)) == sorted(before)
 
 
+def test_workers_that_are_busy_for_a_moment_outlive_a_failure(three, fails):
+    def work(rank):
+        rank.comm.barrier()
+        time.sleep(0.3 if rank.index else 0)
+        rank.comm.all_reduce(np.array([1 / rank.index]))
+
+    before = pids(three)
+    assert "ZeroDivisionError" in fails(work)
+    assert sorted(pids(three)) == sorted(before)
+
+
+def test_a_worker_that_connects_after_a_failure_outlives_it(three, tmp_path):
+    before = late, culprit, _ = pids(three)
+
+    def work(rank):
+        if os.getpid() == culprit:
+            (tmp_path / "failing").touch()
+            raise ValueError("bad")
+        rank.comm.barrier()
+
+    def resume_after_the_failure():
+        while not (tmp_path / "failing").exists():
+            time.sleep(0.01)
+        time.sleep(0.3)
+        os.kill(late, signal.SIGCONT)
+
+    os.kill(late, signal.SIGSTOP)
+    threading.Thread(target=resume_after_the_failure, daemon=True).start()
+    with pytest.raises(CollectiveError, match="ValueError: bad"):
+        three.run(None, work)
+    assert sorted(pids(three)) == sorted(before)
+
+
+def test_a_worker_that_cannot_see_its_socket(three):
+    def hide_the_next_socket(rank):
+        main = sys.modules["spark_nccl._worker.main"]
+        link = main.Link
+
+        def elsewhere(address):
+            main.Link = link
+            return link(address + "-elsewhere")
+
+        if rank.index == 0:
+            main.Link = elsewhere
+
+    three.run(None, hide_the_next_socket)
+    with pytest.raises(CollectiveError, match="did not start: it cannot see the executor's socket"):
+        pids(three)
+    assert len(pids(three)) == 3
+
+
 @pytest.mark.full
 def test_a_slow_collection_costs_no_worker_after_a_failure(three, fails):
     def work(rank):
@@ -177,13 +228,12 @@ def test_a_lost_executor_takes_its_worker_along(three, executor_of, tmp_path):
 
 def test_an_interruption_kills_the_workers(three, tmp_path):
     def interrupt_once_running():
-        while not (tmp_path / "started").exists():
+        while len(list(tmp_path.iterdir())) < 3:
             time.sleep(0.05)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
     def wait(rank):
-        rank.comm.barrier()
-        (tmp_path / "started").touch()
+        (tmp_path / str(rank.index)).touch()
         time.sleep(600)
 
     before = pids(three)

@@ -21,8 +21,12 @@ _PART_BYTES = (4 << 20) - 64
 
 def serve(address: str, function: bytes, schema: str | None) -> None:
     """:param schema: of the function's rows, as JSON, or None if it returns a value"""
-    link = Link(address)
-    facts = link.ask("hello", pid=os.getpid(), group=os.getpgrp())
+    try:
+        link = Link(address)
+        facts = link.ask("hello", pid=os.getpid(), group=os.getpgrp())
+    except (FileNotFoundError, ConnectionError, CollectiveError):
+        # The call has usually ended already, and Spark discards a worker that raises.
+        return
     launcher = Launcher(link, None if facts["gpu"] < 0 else facts["gpu"])
     failed = False
     try:

@@ -11,7 +11,7 @@ import java.nio.channels.SocketChannel;
 import java.util.Map;
 
 /**
- * The socket to a rank's Python worker, whose end is {@code _link.py}. A message is two big-endian
+ * The socket to a rank's Python worker, whose end is {@code link.py}. A message is two big-endian
  * ints, which are the lengths of a JSON object and of some bytes, and then those two.
  */
 final class Link {

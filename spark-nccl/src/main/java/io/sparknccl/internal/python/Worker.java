@@ -113,12 +113,16 @@ final class Worker implements AutoCloseable {
   /** Says why the link broke. */
   RuntimeException explain(Exception broken) {
     rank.communicator().checkHealth();
-    if (channel == null && awaitEnd(GRACE) && ended.isCompletedExceptionally()) {
-      Throwable cause = ended.handle((none, error) -> error).join();
-      return new PythonFailure("Its Python worker did not start: " + cause.getMessage());
+    if (Thread.currentThread().isInterrupted()) {
+      return new PythonFailure("It was interrupted: " + broken);
     }
-    return new PythonFailure(
-        Thread.currentThread().isInterrupted() ? "It was interrupted: " + broken : DIED);
+    if (channel == null && awaitEnd(GRACE)) {
+      String unseen = "it cannot see the executor's socket, " + socket.path() + ".";
+      String cause =
+          ended.handle((none, error) -> error == null ? unseen : error.getMessage()).join();
+      return new PythonFailure("Its Python worker did not start: " + cause);
+    }
+    return new PythonFailure(DIED);
   }
 
   /** Hangs up, which the worker is waiting for, and lets it end. */
@@ -172,13 +176,21 @@ final class Worker implements AutoCloseable {
     }
   }
 
+  /** Spark interrupts all tasks when one has failed, which must not cut a worker's time short. */
   private boolean awaitEnd(Duration patience) {
-    try {
-      ended.get(patience.toNanos(), TimeUnit.NANOSECONDS);
-    } catch (InterruptedException e) {
+    long deadline = System.nanoTime() + patience.toNanos();
+    boolean interrupted = false;
+    while (!ended.isDone() && deadline - System.nanoTime() > 0) {
+      try {
+        ended.get(deadline - System.nanoTime(), TimeUnit.NANOSECONDS);
+      } catch (InterruptedException e) {
+        interrupted = true;
+      } catch (ExecutionException | TimeoutException | CancellationException expected) {
+        // The future says which.
+      }
+    }
+    if (interrupted) {
       Thread.currentThread().interrupt();
-    } catch (ExecutionException | TimeoutException | CancellationException expected) {
-      // The future says which.
     }
     return ended.isDone();
   }
