@@ -1,10 +1,12 @@
 import gc
+import multiprocessing
 import os
 import signal
 import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -150,6 +152,31 @@ def test_busy_workers_and_all_children_are_killed(fails, tmp_path, end):
 
     assert ("SystemExit: 5" if end is sys.exit else "worker exited") in fails(work)
     assert_gone([pid for name in "012" for pid in (tmp_path / name).read_text().split()])
+
+
+def test_a_pool_that_a_worker_keeps_works_after_a_failure(three, fails):
+    def use(rank):
+        if not hasattr(sys, "pool"):
+            sys.pool = ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
+        return sys.pool.submit(abs, -rank.index).result(SECONDS)
+
+    assert three.run(None, use) == [0, 1, 2]
+    assert "ZeroDivisionError" in fails(lambda rank: 1 / 0)
+    assert three.run(None, use) == [0, 1, 2]
+    three.run(None, lambda rank: vars(sys).pop("pool").shutdown())
+
+
+def test_the_threads_of_a_failed_function_end(fails, tmp_path):
+    def work(rank):
+        threading.Thread(target=time.sleep, args=[600]).start()
+        (tmp_path / str(os.getpid())).touch()
+        rank.comm.barrier()
+        raise ValueError("bad")
+
+    assert "ValueError: bad" in fails(work)
+    workers = [path.name for path in tmp_path.iterdir()]
+    assert len(workers) == 3
+    assert_gone(workers)
 
 
 def test_an_exception_from_a_signal_in_a_collective(fails):

@@ -4,10 +4,28 @@ import functools
 import gc
 import os
 import sys
+import threading
+import time
 import zipimport
 from collections.abc import Callable
 
 from spark_nccl._worker import cuda
+
+
+def end_if_busy(earlier_threads: list[threading.Thread]) -> None:
+    """Never returns if a failed function may still be at work in a thread or a child process."""
+    if _has_children() or set(threading.enumerate()) - set(earlier_threads):
+        # The rank kills this process after a second, and finds its children only while it lives.
+        time.sleep(10)
+        os._exit(1)
+
+
+def _has_children() -> bool:
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        return False
+    return True
 
 
 def clean_up(gpu: int | None, failed: bool) -> None:

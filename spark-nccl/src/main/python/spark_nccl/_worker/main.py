@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import pickle
+import threading
 from collections.abc import Iterator
 
 from pyspark import cloudpickle
@@ -28,7 +29,7 @@ def serve(address: str, function: bytes, schema: str | None) -> None:
         # The call has usually ended already, and Spark discards a worker that raises.
         return
     launcher = Launcher(link, None if facts["gpu"] < 0 else facts["gpu"])
-    failed = False
+    failed, threads = False, threading.enumerate()
     try:
         # Every library starts on GPU 0, and a function that uses none should pay for no context.
         if launcher.gpu:
@@ -42,6 +43,7 @@ def serve(address: str, function: bytes, schema: str | None) -> None:
     except BaseException as error:
         failed = True
         failure.report(link, error)
+        cleaning.end_if_busy(threads)
     launcher.close()
     cleaning.clean_up(launcher.gpu, failed)
 

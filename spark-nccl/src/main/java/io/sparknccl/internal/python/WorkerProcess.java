@@ -26,10 +26,6 @@ record WorkerProcess(ProcessHandle handle, long group) {
     children.forEach(ProcessHandle::destroyForcibly);
   }
 
-  void killChildren() {
-    children().forEach(ProcessHandle::destroyForcibly);
-  }
-
   private List<ProcessHandle> children() {
     // A dead worker's children have a new parent, but stay in its group. Without Spark's daemon
     // that group is also this process's, and its shell's.
