@@ -40,6 +40,7 @@ import org.apache.spark.ml.evaluation.Evaluator;
 import org.apache.spark.ml.evaluation.MulticlassClassificationEvaluator;
 import org.apache.spark.ml.evaluation.RegressionEvaluator;
 import org.apache.spark.ml.feature.StandardScaler;
+import org.apache.spark.ml.feature.VectorAssembler;
 import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.regression.GeneralizedLinearRegression;
@@ -324,6 +325,33 @@ class TuningTest {
       new ParamMap().put(last.regParam(), (Object) 5.0).put(last.elasticNetParam(), (Object) 1.0),
       new ParamMap().put(last.regParam(), (Object) 0.01)
     };
+    CrossValidatorModel actual =
+        Searches.run(Searches.ours(pipeline, grid, Searches.exactArea()), data);
+    CrossValidatorModel expected = Searches.sparks(pipeline, grid, Searches.exactArea()).fit(data);
+    assertThat(actual.avgMetrics()).containsExactly(expected.avgMetrics(), within(1e-9));
+  }
+
+  @Test
+  @Tag("full")
+  void aSettingReachesTheBestModelOfAnEarlierTuner() {
+    Dataset<Row> data = Searches.folded(Data.rows(200, 3, 2, Data.Storage.DENSE));
+    CollectiveLogisticRegression last = logistic(2).setFeaturesCol("guesses");
+    LogisticRegressionModel first =
+        last.fit(
+            data,
+            new ParamMap()
+                .put(last.featuresCol(), "features")
+                .put(last.rawPredictionCol(), "")
+                .put(last.probabilityCol(), "")
+                .put(last.predictionCol(), "guess"));
+    PipelineStage[] stages = {
+      new CrossValidatorModel("earlier", first, new double[0]),
+      new VectorAssembler().setInputCols(new String[] {"guess"}).setOutputCol("guesses"),
+      last
+    };
+    Pipeline pipeline = new Pipeline().setStages(stages);
+    ParamMap[] grid =
+        Searches.grid(last, List.of(Map.of("threshold", 0.9), Map.of("threshold", 0.5)));
     CrossValidatorModel actual =
         Searches.run(Searches.ours(pipeline, grid, Searches.exactArea()), data);
     CrossValidatorModel expected = Searches.sparks(pipeline, grid, Searches.exactArea()).fit(data);

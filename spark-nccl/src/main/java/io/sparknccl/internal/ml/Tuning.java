@@ -27,6 +27,8 @@ import org.apache.spark.ml.Transformer;
 import org.apache.spark.ml.evaluation.Evaluator;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.ml.param.ParamPair;
+import org.apache.spark.ml.tuning.CrossValidatorModel;
+import org.apache.spark.ml.tuning.TrainValidationSplitModel;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -338,6 +340,8 @@ public final class Tuning {
     return value instanceof PipelineStage stage
         && (stage.uid().equals(uid)
             || (stage instanceof PipelineModel model && holds(model.stages(), uid))
+            || (stage instanceof CrossValidatorModel folds && holds(folds.bestModel(), uid))
+            || (stage instanceof TrainValidationSplitModel split && holds(split.bestModel(), uid))
             || ScalaBridge.callForSeq(stage.extractParamMap(), "toSeq", ParamPair.class).stream()
                 .anyMatch(pair -> holds(pair.value(), uid)));
   }
