@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from pyspark.ml import Pipeline, classification, tuning
 from pyspark.ml.evaluation import BinaryClassificationEvaluator
-from pyspark.ml.feature import StandardScaler
+from pyspark.ml.feature import Imputer, SQLTransformer, StandardScaler
 from pyspark.ml.linalg import Vectors
+from pyspark.sql import functions
 
 from spark_nccl import _progress, ml
 
@@ -118,6 +119,33 @@ def test_searches_that_pyspark_fits_but_cannot_save(data, kind):
     )
     np.testing.assert_allclose(ours.fit(data).avgMetrics, sparks.fit(data).avgMetrics)
     assert (ours.lastMetrics() is not None) == (kind == "absent stage")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("kind", ["imputer in place", "no stages", "no setting", "text folds"])
+def test_searches_that_only_pyspark_allows(data, kind):
+    data = data.withColumn("gappy", functions.expr("double(nullif(number, 0))"))
+    inner = Pipeline(stages=[StandardScaler(inputCol="features", outputCol="scaled")])
+    stages, setting = [inner], {}
+    if kind == "imputer in place":
+        stages = [
+            Imputer(inputCol="gappy", outputCol="gappy"),
+            SQLTransformer(statement="SELECT *, gappy + 1 more FROM __THIS__"),
+        ]
+    elif kind == "no stages":
+        setting = {inner.stages: []}
+    elif kind == "no setting":
+        setting = None
+    else:
+        data = data.withColumn("fold", data.fold.cast("string"))
+    pipeline = Pipeline(stages=[*stages, ml.LogisticRegression(maxIter=2)])
+    options = {"evaluator": BinaryClassificationEvaluator(numBins=0), "foldCol": "fold"}
+    ours, sparks = (
+        tuner(estimator=pipeline, estimatorParamMaps=[setting], **options)
+        for tuner in (ml.CrossValidator, tuning.CrossValidator)
+    )
+    np.testing.assert_allclose(ours.fit(data).avgMetrics, sparks.fit(data).avgMetrics)
+    assert (ours.lastMetrics() is not None) == (kind == "no setting")
 
 
 @pytest.mark.full

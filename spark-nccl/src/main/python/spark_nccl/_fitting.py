@@ -68,13 +68,13 @@ def finished(estimator: object, described: str | None) -> _metrics.CallMetrics |
     return metrics
 
 
-def converted(param_map: dict[Any, Any], owners: Sequence[Params]) -> dict[Param[Any], Any]:
+def converted(param_map: dict[Any, Any] | None, owners: Sequence[Params]) -> dict[Param[Any], Any]:
     """Returns the values as setters would store them, such as 1.0 for a regParam of 1.
 
     It leaves out the parameters of others than the owners, which PySpark ignores.
     """
     found = {}
-    for param, value in param_map.items():
+    for param, value in (param_map or {}).items():
         if not isinstance(param, Param):
             raise TypeError(f"Invalid key {param!r} in a param map: use a Param.")
         if any(param.parent == owner.uid for owner in owners):

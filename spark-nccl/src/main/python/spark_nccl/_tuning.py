@@ -64,7 +64,7 @@ class _Tuner(tuning._ValidatorParams):
         maps = [_fitting.converted(each, parts) for each in self.getEstimatorParamMaps()]
         checked = Params.copy(self, {self.estimatorParamMaps: maps})
         java_estimator, grid, evaluator = checked._to_java_impl()
-        if _jvm.api().leftToSpark(java_estimator, grid, evaluator):
+        if _jvm.api().leftToSpark(java_estimator, grid, evaluator, dataset._jdf):
             return None
         tuner = getattr(package, "Collective" + self._sparks.__name__)(self.uid)
         tuner.setEstimator(java_estimator).setEstimatorParamMaps(grid).setEvaluator(evaluator)
@@ -85,8 +85,11 @@ def _obstacle(tuner: _Tuner, dataset: DataFrame) -> str:
         return "Spark Connect cannot pass a search to the server"
     if getattr(type(tuner), "_kFold", None) is not getattr(tuner._sparks, "_kFold", None):
         return f"{type(tuner).__name__} draws its own folds"
+    fold = tuner.hasParam("foldCol") and tuner.getOrDefault("foldCol")
+    if fold and dataset.select(fold).dtypes[0][1] == "string":
+        return f"the fold column `{fold}` holds text"
     maps = tuner.getEstimatorParamMaps()
-    if any(_holds_stages(value) for each in maps for value in each.values()):
+    if any(_sets_stages(*pair) for each in maps if each for pair in each.items()):
         return "PySpark cannot pass a grid of stages to the JVM"
     for part in (*_parts(tuner.getEstimator()), tuner.getEvaluator()):
         if not _is_the_jvms(part):
@@ -112,9 +115,8 @@ def _is_the_jvms(part: object) -> bool:
     return wraps or type(part) in (Pipeline, PipelineModel)
 
 
-def _holds_stages(value: object) -> bool:
-    items = value if isinstance(value, (list, tuple)) else [value]
-    return any(isinstance(item, Params) for item in items)
+def _sets_stages(param: object, value: object) -> bool:
+    return getattr(param, "name", None) == "stages" or isinstance(value, Params)
 
 
 def _models(java_models: Any) -> list[Any]:  # noqa: ANN401

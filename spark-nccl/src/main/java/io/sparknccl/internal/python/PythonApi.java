@@ -8,14 +8,17 @@ import io.sparknccl.internal.stage.driver.StatusLine;
 import io.sparknccl.spark.SparkCollectives;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.apache.spark.api.python.PythonFunction;
 import org.apache.spark.api.python.PythonRDD;
 import org.apache.spark.ml.Estimator;
+import org.apache.spark.ml.Pipeline;
 import org.apache.spark.ml.evaluation.Evaluator;
 import org.apache.spark.ml.param.ParamMap;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
 
 /** What the Python package calls through Py4J, in a classic session. */
@@ -57,8 +60,21 @@ public final class PythonApi {
   }
 
   /** Returns whether PySpark's own tuner must run a search, and then logs why. */
-  public static boolean leftToSpark(Estimator<?> estimator, ParamMap[] grid, Evaluator evaluator) {
-    return new Tuning.Request(estimator, List.of(grid), evaluator, false).leftToSpark();
+  public static boolean leftToSpark(
+      Estimator<?> estimator, ParamMap[] grid, Evaluator evaluator, Dataset<Row> input) {
+    return new Tuning.Request(estimator, List.of(grid), evaluator, false).leftToSpark()
+        || (estimator instanceof Pipeline pipeline && refuses(pipeline, grid, input.schema()));
+  }
+
+  /** Only the JVM's pipeline checks all its schemas first, and an Imputer in place fails that. */
+  private static boolean refuses(Pipeline pipeline, ParamMap[] grid, StructType schema) {
+    try {
+      Stream.of(grid).forEach(map -> pipeline.copy(map).transformSchema(schema));
+      return false;
+    } catch (Exception e) {
+      Tuning.logFallback("the JVM refuses the pipeline's schema: " + e.getMessage());
+      return true;
+    }
   }
 
   public static void logTunersFallback(String reason) {
