@@ -251,11 +251,9 @@ def test_a_lost_executor_takes_its_worker_along(three, executor_of, tmp_path):
 
     assert three.run(None, crash_once) == [[0, 1, 2]] * 3
     assert_gone([(tmp_path / "worker").read_text()])
-    # Two ranks share an executor until the lost one is back. Later tests expect one worker on each.
+    # Two ranks now share an executor, until a call fails. Later tests expect one worker on each.
     deadline = time.monotonic() + 60
-    while len(set(three.run(None, executor_of))) < 3:
-        assert time.monotonic() < deadline
-    while sorted(pids(three)) != sorted(pids(three)):
+    while len(set(three.run(None, executor_of))) < 3 or set(pids(three)) != set(pids(three)):
         assert time.monotonic() < deadline
         with pytest.raises(CollectiveError):
             three.run(None, lambda rank: os._exit(1))
