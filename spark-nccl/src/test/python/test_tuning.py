@@ -5,7 +5,14 @@ import numpy as np
 import pytest
 from pyspark.ml import Pipeline, classification, tuning
 from pyspark.ml.evaluation import BinaryClassificationEvaluator
-from pyspark.ml.feature import Imputer, SQLTransformer, StandardScaler
+from pyspark.ml.feature import (
+    Imputer,
+    RFormula,
+    SQLTransformer,
+    StandardScaler,
+    TargetEncoder,
+    VectorAssembler,
+)
 from pyspark.ml.linalg import Vectors
 from pyspark.sql import functions
 
@@ -122,7 +129,18 @@ def test_searches_that_pyspark_fits_but_cannot_save(data, kind):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("kind", ["imputer in place", "no stages", "no setting", "text folds"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "imputer in place",
+        "formula after an imputer",
+        "encoder in place",
+        "no stages",
+        "no setting",
+        "string",
+        "string collate UTF8_LCASE",
+    ],
+)
 def test_searches_that_only_pyspark_allows(data, kind):
     data = data.withColumn("gappy", functions.expr("double(nullif(number, 0))"))
     inner = Pipeline(stages=[StandardScaler(inputCol="features", outputCol="scaled")])
@@ -132,12 +150,29 @@ def test_searches_that_only_pyspark_allows(data, kind):
             Imputer(inputCol="gappy", outputCol="gappy"),
             SQLTransformer(statement="SELECT *, gappy + 1 more FROM __THIS__"),
         ]
+    elif kind == "formula after an imputer":
+        data = data.drop("features")
+        stages = [
+            Pipeline(
+                stages=[
+                    Imputer(inputCols=["gappy"], outputCols=["gappy"]),
+                    RFormula(formula="label ~ gappy"),
+                ]
+            )
+        ]
+    elif kind == "encoder in place":
+        data = data.drop("features").withColumn(
+            "kind", functions.expr("double(pmod(hash(number), 3))")
+        )
+        encoder = TargetEncoder(inputCol="kind", outputCol="other", handleInvalid="keep")
+        stages = [encoder, VectorAssembler(inputCols=["kind"], outputCol="features")]
+        setting = {encoder.outputCol: "kind"}
     elif kind == "no stages":
         setting = {inner.stages: []}
     elif kind == "no setting":
         setting = None
     else:
-        data = data.withColumn("fold", data.fold.cast("string"))
+        data = data.withColumn("fold", data.fold.cast(kind))
     pipeline = Pipeline(stages=[*stages, ml.LogisticRegression(maxIter=2)])
     options = {"evaluator": BinaryClassificationEvaluator(numBins=0), "foldCol": "fold"}
     ours, sparks = (

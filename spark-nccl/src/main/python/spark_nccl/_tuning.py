@@ -10,6 +10,7 @@ from pyspark.ml.param import Params
 from pyspark.ml.util import MLReader
 from pyspark.ml.wrapper import JavaParams
 from pyspark.sql import DataFrame
+from pyspark.sql.types import StringType
 
 from spark_nccl import _fitting, _metrics, _server
 
@@ -86,14 +87,32 @@ def _obstacle(tuner: _Tuner, dataset: DataFrame) -> str:
     if getattr(type(tuner), "_kFold", None) is not getattr(tuner._sparks, "_kFold", None):
         return f"{type(tuner).__name__} draws its own folds"
     fold = tuner.hasParam("foldCol") and tuner.getOrDefault("foldCol")
-    if fold and dataset.select(fold).dtypes[0][1] == "string":
+    if fold and isinstance(dataset.select(fold).schema[0].dataType, StringType):
         return f"the fold column `{fold}` holds text"
     maps = tuner.getEstimatorParamMaps()
     if any(_sets_stages(*pair) for each in maps if each for pair in each.items()):
         return "PySpark cannot pass a grid of stages to the JVM"
-    for part in (*_parts(tuner.getEstimator()), tuner.getEvaluator()):
+    parts = _parts(tuner.getEstimator())
+    for part in (*parts, tuner.getEvaluator()):
         if not _is_the_jvms(part):
             return f"{type(part).__name__} is written in Python"
+    for each in maps:
+        if column := _overwritten(parts, each or {}, dataset):
+            return f"a stage overwrites the column `{column}`"
+    return ""
+
+
+def _overwritten(parts: list[Params], setting: dict[Any, Any], dataset: DataFrame) -> str:
+    """The JVM's fitted pipeline would take such a column for two of one name."""
+    seen = {name.lower() for name in dataset.columns}
+    for part in parts:
+        values = {
+            param.name: setting.get(param, part._paramMap.get(param)) for param in part.params
+        }
+        for name in filter(None, [values.get("outputCol"), *(values.get("outputCols") or [])]):
+            if str(name).lower() in seen:
+                return str(name)
+            seen.add(str(name).lower())
     return ""
 
 
