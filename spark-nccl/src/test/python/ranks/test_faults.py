@@ -1,3 +1,4 @@
+import _thread
 import gc
 import multiprocessing
 import os
@@ -6,7 +7,8 @@ import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing.shared_memory import SharedMemory
 from pathlib import Path
 
 import numpy as np
@@ -166,9 +168,59 @@ def test_a_pool_that_a_worker_keeps_works_after_a_failure(three, fails):
     three.run(None, lambda rank: vars(sys).pop("pool").shutdown())
 
 
-def test_the_threads_of_a_failed_function_end(fails, tmp_path):
+def test_a_kept_thread_pool_drops_the_work_of_a_failed_function(three, fails):
+    def use(rank):
+        if not hasattr(sys, "threads"):
+            sys.threads = ThreadPoolExecutor(1)
+        return sys.threads.submit(abs, -rank.index).result(SECONDS)
+
+    def block(rank):
+        sys.threads.submit(time.sleep, 600)
+        rank.comm.barrier()
+        raise ValueError("bad")
+
+    assert three.run(None, use) == [0, 1, 2]
+    assert "ValueError: bad" in fails(block)
+    assert three.run(None, use) == [0, 1, 2]
+    three.run(None, lambda rank: vars(sys).pop("threads").shutdown())
+
+
+def test_the_background_jobs_of_a_failed_function_end(fails, tmp_path):
     def work(rank):
-        threading.Thread(target=time.sleep, args=[600]).start()
+        subprocess.run("sleep 600 & touch $!", shell=True, cwd=tmp_path, check=True)
+        rank.comm.barrier()
+        raise ValueError("bad")
+
+    assert "ValueError: bad" in fails(work)
+    jobs = [path.name for path in tmp_path.iterdir()]
+    assert len(jobs) == 3
+    assert_gone(jobs)
+
+
+def test_the_shared_memory_of_a_killed_worker_is_removed(fails, tmp_path):
+    def work(rank):
+        name = SharedMemory(create=True, size=1024).name
+        assert Path("/dev/shm", name).exists()
+        (tmp_path / name).touch()
+        rank.comm.barrier()
+        raise ValueError("bad")
+
+    assert "ValueError: bad" in fails(work)
+    segments = [Path("/dev/shm", path.name) for path in tmp_path.iterdir()]
+    assert len(segments) == 3
+    deadline = time.monotonic() + 5
+    while any(map(Path.exists, segments)):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@pytest.mark.parametrize("raw", [False, True])
+def test_the_threads_of_a_failed_function_end(fails, tmp_path, raw):
+    def work(rank):
+        if raw:
+            _thread.start_new_thread(lambda: time.sleep(600), ())
+        else:
+            threading.Thread(target=time.sleep, args=[600]).start()
         (tmp_path / str(os.getpid())).touch()
         rank.comm.barrier()
         raise ValueError("bad")

@@ -11,13 +11,22 @@ from collections.abc import Callable
 
 from spark_nccl._worker import cuda
 
+#: The name of a thread that does none of a function's work.
+OWN_THREAD = "spark-nccl"
 
-def end_if_busy(earlier_threads: list[threading.Thread]) -> None:
+
+def end_if_busy() -> None:
     """Never returns if a failed function may still be at work in a thread or a child process."""
-    if _has_children() or set(threading.enumerate()) - set(earlier_threads):
+    if _has_children() or _has_threads():
         # The rank kills this process after a second, and finds its children only while it lives.
         time.sleep(10)
         os._exit(1)
+
+
+def _has_threads() -> bool:
+    """A thread of an earlier call counts too, since a pool may have given it this call's work."""
+    ours = {thread.ident for thread in threading.enumerate() if thread.name == OWN_THREAD}
+    return bool(sys._current_frames().keys() - ours - {threading.get_ident()})
 
 
 def _has_children() -> bool:

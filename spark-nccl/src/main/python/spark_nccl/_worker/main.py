@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import pickle
-import threading
 from collections.abc import Iterator
 
 from pyspark import cloudpickle
@@ -29,7 +28,7 @@ def serve(address: str, function: bytes, schema: str | None) -> None:
         # The call has usually ended already, and Spark discards a worker that raises.
         return
     launcher = Launcher(link, None if facts["gpu"] < 0 else facts["gpu"])
-    failed, threads = False, threading.enumerate()
+    failed = False
     try:
         # Every library starts on GPU 0, and a function that uses none should pay for no context.
         if launcher.gpu:
@@ -43,7 +42,7 @@ def serve(address: str, function: bytes, schema: str | None) -> None:
     except BaseException as error:
         failed = True
         failure.report(link, error)
-        cleaning.end_if_busy(threads)
+        cleaning.end_if_busy()
     launcher.close()
     cleaning.clean_up(launcher.gpu, failed)
 

@@ -7,6 +7,7 @@ import threading
 import torch
 import torch.distributed as dist
 
+from spark_nccl._worker import cleaning
 from spark_nccl._worker.communicator import Communicator
 
 _stores: list[dist.TCPStore] = []
@@ -39,7 +40,7 @@ def release_later() -> None:
     global _timer
     if _stores and _timer is None:
         _timer = threading.Timer(_stores[0].timeout.total_seconds(), _stores.clear)
-        _timer.daemon = True
+        _timer.name, _timer.daemon = cleaning.OWN_THREAD, True
         _timer.start()
 
 

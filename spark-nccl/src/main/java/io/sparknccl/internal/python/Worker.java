@@ -132,6 +132,8 @@ final class Worker implements AutoCloseable {
     // The watchdog is quicker if the call has failed.
     if (!awaitEnd(CLEANING) || ended.isCompletedExceptionally()) {
       kill();
+    } else if (hasFailed()) {
+      Optional.ofNullable(process).ifPresent(WorkerProcess::killOrphans);
     }
   }
 

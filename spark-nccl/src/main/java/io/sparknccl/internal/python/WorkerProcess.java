@@ -21,20 +21,29 @@ record WorkerProcess(ProcessHandle handle, long group) {
   }
 
   void kill() {
-    List<ProcessHandle> children = children();
+    List<ProcessHandle> children = handle.isAlive() ? handle.descendants().toList() : List.of();
     handle.destroyForcibly();
-    children.forEach(ProcessHandle::destroyForcibly);
+    children.forEach(WorkerProcess::killUnlessTracker);
+    killOrphans();
   }
 
-  private List<ProcessHandle> children() {
-    // A dead worker's children have a new parent, but stay in its group. Without Spark's daemon
-    // that group is also this process's, and its shell's.
-    Stream<ProcessHandle> orphans =
-        ProcessHandle.of(group).filter(WorkerProcess::isOurs).isEmpty()
-            ? Stream.empty()
-            : ProcessHandle.allProcesses().filter(other -> isInGroup(other) && !isOurs(other));
-    return Stream.concat(handle.isAlive() ? handle.descendants() : Stream.empty(), orphans)
-        .toList();
+  /**
+   * A dead worker's children, and a shell's background jobs, have a new parent but stay in the
+   * group. Without Spark's daemon that group is also this process's, and its shell's.
+   */
+  void killOrphans() {
+    if (ProcessHandle.of(group).filter(WorkerProcess::isOurs).isPresent()) {
+      ProcessHandle.allProcesses()
+          .filter(other -> isInGroup(other) && !isOurs(other))
+          .forEach(WorkerProcess::killUnlessTracker);
+    }
+  }
+
+  /** Python's resource tracker removes the others' shared memory once they are gone, and ends. */
+  private static void killUnlessTracker(ProcessHandle process) {
+    if (!process.info().commandLine().orElse("").contains(".resource_tracker import main")) {
+      process.destroyForcibly();
+    }
   }
 
   private boolean isInGroup(ProcessHandle process) {
