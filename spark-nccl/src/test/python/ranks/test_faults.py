@@ -26,10 +26,10 @@ def is_running(pid):
         return False
 
 
-def assert_gone(pids):
+def assert_gone(names, exists=is_running):
     deadline = time.monotonic() + 5
-    while any(map(is_running, pids)):
-        assert time.monotonic() < deadline, f"{list(filter(is_running, pids))} of {pids} still run"
+    while left := list(filter(exists, names)):
+        assert time.monotonic() < deadline, f"{left} of {names} are still there"
         time.sleep(0.05)
 
 
@@ -185,50 +185,51 @@ def test_a_kept_thread_pool_drops_the_work_of_a_failed_function(three, fails):
     three.run(None, lambda rank: vars(sys).pop("threads").shutdown())
 
 
-def test_the_background_jobs_of_a_failed_function_end(fails, tmp_path):
-    def work(rank):
-        subprocess.run("sleep 600 & touch $!", shell=True, cwd=tmp_path, check=True)
-        rank.comm.barrier()
-        raise ValueError("bad")
+@pytest.fixture
+def left_by(fails, tmp_path):
+    """Fails each rank after it has started something, and returns the names that they gave."""
 
-    assert "ValueError: bad" in fails(work)
-    jobs = [path.name for path in tmp_path.iterdir()]
-    assert len(jobs) == 3
-    assert_gone(jobs)
+    def run(start):
+        def work(rank):
+            (tmp_path / str(start())).touch()
+            rank.comm.barrier()
+            raise ValueError("bad")
+
+        assert "ValueError: bad" in fails(work)
+        names = [path.name for path in tmp_path.iterdir()]
+        assert len(names) == 3
+        return names
+
+    return run
 
 
-def test_the_shared_memory_of_a_killed_worker_is_removed(fails, tmp_path):
-    def work(rank):
+def test_the_background_jobs_of_a_failed_function_end(left_by):
+    command = "sleep 600 >/dev/null & echo $!"
+    assert_gone(left_by(lambda: int(subprocess.check_output(command, shell=True))))
+
+
+def test_the_shared_memory_of_a_killed_worker_is_removed(left_by):
+    def exists(name):
+        return Path("/dev/shm", name).exists()
+
+    def start():
         name = SharedMemory(create=True, size=1024).name
-        assert Path("/dev/shm", name).exists()
-        (tmp_path / name).touch()
-        rank.comm.barrier()
-        raise ValueError("bad")
+        assert exists(name)
+        return name
 
-    assert "ValueError: bad" in fails(work)
-    segments = [Path("/dev/shm", path.name) for path in tmp_path.iterdir()]
-    assert len(segments) == 3
-    deadline = time.monotonic() + 5
-    while any(map(Path.exists, segments)):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+    assert_gone(left_by(start), exists)
 
 
 @pytest.mark.parametrize("raw", [False, True])
-def test_the_threads_of_a_failed_function_end(fails, tmp_path, raw):
-    def work(rank):
+def test_the_threads_of_a_failed_function_end(left_by, raw):
+    def start():
         if raw:
             _thread.start_new_thread(lambda: time.sleep(600), ())
         else:
             threading.Thread(target=time.sleep, args=[600]).start()
-        (tmp_path / str(os.getpid())).touch()
-        rank.comm.barrier()
-        raise ValueError("bad")
+        return os.getpid()
 
-    assert "ValueError: bad" in fails(work)
-    workers = [path.name for path in tmp_path.iterdir()]
-    assert len(workers) == 3
-    assert_gone(workers)
+    assert_gone(left_by(start))
 
 
 def test_an_exception_from_a_signal_in_a_collective(fails):
